@@ -47,14 +47,15 @@ class Inputs:
         """
         self.stamps: Stamps = {"file": {}, "folder": {}, "link": {}, "variable": {}}
         self.unchecked: list[Unchecked] = []
+        self.failures: dict[str, str] = {}  # path -> why it could not be read
         self.file_facts: dict[str, Any] = {}
         self.learned = False  # whether `file_facts` holds anything new
         self._files = self.stamps["file"]
         self._known, self._keep = known, keep
 
-    def skip(self, what: str, why: str) -> None:
-        """Say that something could not be checked."""
-        self.unchecked.append(Unchecked(what, why))
+    def skip(self, what: str, why: str, needed: bool = False) -> None:
+        """Say that something could not be checked. If the verdict `needed` it, the scan is incomplete."""
+        self.unchecked.append(Unchecked(what, why, needed))
 
     def variable(self, name: str) -> str | None:
         self.stamps["variable"][name] = self._variable_stamp(name)

@@ -40,19 +40,26 @@ class Report:
         self._snapshot = snapshot
 
     @property
+    def complete(self) -> bool:
+        """Whether everything that the verdict depends on was judged."""
+        return not any(item.needed for item in self.unchecked)
+
+    @property
     def verdict(self) -> Verdict:
-        """The gravest severity among the findings that are not waived."""
+        """The gravest severity among the findings that are not waived. An incomplete scan is never ok."""
         severities = {finding.severity for finding in self.findings if not finding.waived}
+        if not self.complete:
+            severities.add("warning")
         return "error" if "error" in severities else "warning" if "warning" in severities else "ok"
 
     @property
     def exit_code(self) -> int:
-        """0 fit to run, 1 the environment or the job is at fault, 3 the node is."""
+        """0 fit to run, 1 the environment or the job is at fault, 2 incomplete, 3 the node is at fault."""
         gate = {"error": ("error",), "warning": ("error", "warning")}.get(self._snapshot.job.fail_on, ())
         owners = {
             finding.owner for finding in self.findings if finding.severity in gate and not finding.waived
         }
-        return 3 if "node" in owners else 1 if owners else 0
+        return 3 if "node" in owners else 1 if owners else 0 if self.complete else 2
 
     def to_dict(self, *, redact: bool = True) -> dict[str, Any]:
         """The JSON report."""
@@ -64,6 +71,7 @@ class Report:
         return {
             "schema_version": SCHEMA_VERSION,
             "verdict": report.verdict,
+            "complete": report.complete,
             "findings": codec.encode(report.findings),
             "unchecked": codec.encode(report.unchecked),
             "snapshot": codec.encode(report._snapshot),

@@ -35,7 +35,11 @@ def schema() -> dict[str, Any]:
         "description": "Within a schema_version fields are only added, so every object allows further ones.",
         "type": "object",
         "required": ["schema_version", *members],
-        "properties": {"schema_version": {"const": SCHEMA_VERSION}, **properties},
+        "properties": {
+            "schema_version": {"const": SCHEMA_VERSION},
+            **properties,
+            "complete": {"type": "boolean"},
+        },
         "$defs": dict(sorted(records.items())),
     }
 

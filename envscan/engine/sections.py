@@ -50,7 +50,7 @@ class Section(Generic[T]):
             answer = source.result() if isinstance(source, Worker) else source
             facts = codec.decode(type(self._fallback), answer["facts"])
         except (WorkFailed, codec.DecodeError) as failure:
-            self._runner.unchecked.append(Unchecked(_SUBJECTS[self._name], f"the probe {failure}"))
+            self._runner.unchecked.append(Unchecked(_SUBJECTS[self._name], f"the probe {failure}", True))
             self._runner.failed.append(_SUBJECTS[self._name])
             return self._fallback
         self._runner.unchecked.extend(Unchecked(*item) for item in answer["unchecked"])
@@ -114,6 +114,8 @@ class Runner:
         module, _, function = name.partition(":")
         probe = getattr(import_module(f"envscan.probes.{module}"), function or "probe")
         answer = {"facts": codec.encode(probe(inputs, known, *extra)), "unchecked": inputs.unchecked}
+        if inputs.failures:  # the next read may succeed, with the same stamps
+            return answer
         cache.put(key, {**answer, "stamps": inputs.stamps})
         if inputs.learned:
             cache.put(files_key, inputs.file_facts)

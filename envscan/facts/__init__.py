@@ -12,3 +12,4 @@ class Unchecked(NamedTuple):
 
     what: str
     why: str
+    needed: bool = False  # the verdict depends on it, so the scan is incomplete
