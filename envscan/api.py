@@ -100,6 +100,10 @@ def validated(request: Request) -> Request:
         raise ScanError(
             "--host describes the whole machine, so it cannot go with --assume-gpu or --assume-driver"
         )
+    if assumes:
+        from envscan.knowledge.gpus import parse_assumptions
+
+        parse_assumptions(request.assume_gpu, request.assume_driver)
     if job.node_only and (assumes or request.host is not None or job.deep):
         raise ScanError(
             "--node-only judges this machine alone, so it cannot go with --deep, --host or --assume-*"

@@ -1,15 +1,17 @@
 """A probe's only way to files, folders and variables.
 
 Whatever is read is noted with its stamp, so the cache can tell later whether a conclusion still holds.
-Nothing here raises on a missing or unreadable file, or blocks on a pipe.
+Nothing here raises on a missing or unreadable file, or blocks on a pipe. A read that fails gives what an
+absent file would, and is noted, so that the scan is incomplete and the conclusion is not cached.
 """
 
+import errno
 import os
 import stat
 import time
 import zlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from envscan.facts import Unchecked
 
@@ -21,10 +23,12 @@ T = TypeVar("T")
 MAX_READ = 64 << 20
 # A file system's clock ticks coarsely: a file this fresh may change again and keep its stamp.
 SETTLE_NS = 2_000_000_000
-ABSENT, FOLDER, UNSETTLED = 0, 1, None
+ABSENT, FOLDER, DENIED, FAILED, UNSETTLED = 0, 1, 2, 3, None
+# What a look-up answers where there is no such file. Windows gives EINVAL for a name that it cannot spell.
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)
 _OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
-# A file's stamp is a hash of its inode, size and times, or one of the three above.
+# A file's stamp is a hash of its inode, size and times, or one of the constants above.
 Stamp = int | None
 # By kind of input, then by name.
 Stamps = dict[str, dict[str, Any]]
@@ -33,6 +37,8 @@ Stamps = dict[str, dict[str, Any]]
 class Inputs:
     def __init__(self, variables: Mapping[str, str], working_folder: str) -> None:
         self.working_folder = working_folder
+        # Where a file that is closed to this user hides something. Elsewhere the job passes over it too.
+        self.installation: tuple[str, ...] = ()
         self._variables = variables
         self._settled_before = time.time_ns() - SETTLE_NS
         self._stats: dict[str, os.stat_result | None] = {}
@@ -61,11 +67,21 @@ class Inputs:
         self.stamps["variable"][name] = self._variable_stamp(name)
         return self._variables.get(name)
 
+    def fail(self, path: str, error: OSError | ValueError) -> Stamp:
+        """Note why `path` could not be read, and return the stamp that this amounts to."""
+        if not isinstance(error, OSError) or error.errno in _NO_SUCH_FILE:
+            return ABSENT
+        denied = isinstance(error, PermissionError) and _is_closed(path)
+        if denied and not os.path.join(path, "").startswith(self.installation):
+            return DENIED
+        self._note_failure(path, error.strerror or str(error), "denied" if denied else "failed")
+        return FAILED
+
     def stat(self, path: str) -> os.stat_result | None:
         if path in self._files:
-            return self._stats[path]
-        status = self._status(path)
-        self._files[path] = FOLDER if status and stat.S_ISDIR(status.st_mode) else self._stamp(status)
+            return self._stats.get(path)
+        status, stamp = self._status(path)
+        self._files[path] = FOLDER if status and stat.S_ISDIR(status.st_mode) else stamp
         return status
 
     def is_file(self, path: str) -> bool:
@@ -79,7 +95,11 @@ class Inputs:
     def real_path(self, path: str) -> str:
         links: dict[str, str] = self.stamps["link"]
         if path not in links:
-            links[path] = os.path.realpath(path)
+            try:
+                links[path] = os.path.realpath(path, strict=True)
+            except OSError as error:
+                self.fail(path, error)
+                links[path] = os.path.realpath(path)
         return links[path]
 
     def listing(self, folder: str, suffixes: tuple[str, ...] = ()) -> Mapping[str, bool]:
@@ -90,28 +110,34 @@ class Inputs:
         key = "\0".join((folder, *suffixes))
         if not self._keep or key in self.stamps["folder"]:
             return self._list(folder, suffixes)
-        changed = self._stamp(self._status(folder))
+        _, changed = self._status(folder)
         entries = self._list(folder, suffixes)
-        self.stamps["folder"][key] = (changed, _digest(entries))
+        self.stamps["folder"][key] = (changed if folder in self._listings else UNSETTLED, _digest(entries))
         return entries
 
-    def read_bytes(self, path: str, limit: int = MAX_READ) -> bytes | None:
-        """The first `limit` bytes; None unless it is a readable, regular file."""
+    def read_bytes(self, path: str, limit: int | None = None) -> bytes | None:
+        """The whole file, or its first `limit` bytes; None unless it is a readable, regular file."""
         descriptor = self._open(path)
         if descriptor is None:
             return None
         try:
-            wanted = min(cast(os.stat_result, self._stats[path]).st_size, limit)
+            wanted = cast(os.stat_result, self._stats[path]).st_size
+            if limit is not None:
+                wanted = min(wanted, limit)
+            elif wanted > MAX_READ:
+                self._note_failure(path, f"it is larger than {MAX_READ >> 20} MiB", "failed")
+                return None
             data = os.read(descriptor, wanted)
             while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
                 data += more
             return data
-        except OSError:
+        except OSError as error:
+            self.fail(path, error)
             return None
         finally:
             os.close(descriptor)
 
-    def read_text(self, path: str, limit: int = MAX_READ) -> str | None:
+    def read_text(self, path: str, limit: int | None = None) -> str | None:
         data = self.read_bytes(path, limit)
         return None if data is None else data.decode("utf-8-sig", "replace")
 
@@ -126,7 +152,8 @@ class Inputs:
             return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
         except ValueError:  # an empty file
             return b""
-        except OSError:
+        except OSError as error:
+            self.fail(path, error)
             return None
         finally:
             os.close(descriptor)
@@ -154,19 +181,29 @@ class Inputs:
             and all(os.path.realpath(path) == real for path, real in stamps["link"].items())
         )
 
+    def _note_failure(self, path: str, why: str, read: Literal["denied", "failed"]) -> None:
+        if path not in self.failures:
+            self.failures[path] = why
+            self.unchecked.append(Unchecked(path, f"cannot be read: {why}", True, read))
+
     def _open(self, path: str) -> int | None:
         try:
             return os.open(path, _OPEN_FLAGS) if self.is_file(path) else None
-        except OSError:
+        except OSError as error:
+            self.fail(path, error)
+            self._files[path] = UNSETTLED  # who may open a file changes without its stamp
             return None
 
-    def _status(self, path: str) -> os.stat_result | None:
+    def _status(self, path: str) -> tuple[os.stat_result | None, Stamp]:
+        """A failure is not remembered, so that each probe which meets it notes it."""
         if path not in self._stats:
             try:
                 self._stats[path] = os.stat(path)
-            except (OSError, ValueError):
+            except (OSError, ValueError) as error:
+                if (stamp := self.fail(path, error)) != ABSENT:
+                    return None, stamp
                 self._stats[path] = None
-        return self._stats[path]
+        return self._stats[path], self._stamp(self._stats[path])
 
     def _stamp(self, status: os.stat_result | None) -> Stamp:
         if status is None:
@@ -186,25 +223,34 @@ class Inputs:
                 return False
         return True
 
-    def _variable_stamp(self, name: str) -> str:
-        return ascii(self._variables.get(name))
+    def _variable_stamp(self, name: str) -> int:
+        """A checksum, because the value may be a secret."""
+        value = ascii(self._variables.get(name)).encode()
+        return zlib.crc32(value) << 32 | zlib.adler32(value)
 
     def _list(self, folder: str, suffixes: tuple[str, ...]) -> dict[str, bool]:
-        if folder not in self._listings:
+        entries = self._listings.get(folder)
+        if entries is None:
+            failures = len(self.failures)
             try:
-                found = list(os.scandir(folder))
-                try:
-                    entries = {entry.name: entry.is_dir() for entry in found}
-                except OSError:  # a loop of links
-                    entries = {entry.name: os.path.isdir(entry) for entry in found}
-                entries.pop("__pycache__", None)
-            except (OSError, ValueError):
+                entries = {entry.name: self._leads_to_folder(entry) for entry in os.scandir(folder)}
+            except (OSError, ValueError) as error:
+                if self.fail(folder, error) != ABSENT:
+                    return {}
                 entries = {}
-            self._listings[folder] = entries
-        entries = self._listings[folder]
+            entries.pop("__pycache__", None)
+            if len(self.failures) == failures:
+                self._listings[folder] = entries
         if not suffixes:
             return entries
         return {name: inner for name, inner in entries.items() if inner or name.endswith(suffixes)}
+
+    def _leads_to_folder(self, entry: os.DirEntry[str]) -> bool:
+        try:
+            return entry.is_dir()
+        except OSError as error:  # a link
+            self.fail(entry.path, error)
+            return False
 
     def _same_listing(self, key: str, changed: Stamp, digest: int) -> bool:
         folder, *suffixes = key.split("\0")
@@ -213,16 +259,31 @@ class Inputs:
         if self._verified[name] == changed:
             return True
         self._status(folder)  # a stamp is always taken before the listing that it vouches for
-        return _digest(self._list(folder, tuple(suffixes))) == digest
+        same = _digest(self._list(folder, tuple(suffixes))) == digest
+        return same and not self.failures
 
 
 def _stamp_now(path: str, folders_alike: bool) -> int:
     """Never UNSETTLED: what equals a settled stamp is settled too."""
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except PermissionError:
+        return DENIED
+    except OSError as error:
+        return ABSENT if error.errno in _NO_SUCH_FILE else FAILED
+    except ValueError:
         return ABSENT
     return FOLDER if folders_alike and stat.S_ISDIR(status.st_mode) else _identity(status)
+
+
+def _is_closed(path: str) -> bool:
+    """Whether permissions explain a refusal, which the job will then meet too."""
+    if os.path.exists(path):
+        return not os.access(path, os.R_OK)
+    folder = os.path.realpath(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    return not os.access(folder, os.X_OK)
 
 
 def _identity(status: os.stat_result) -> int:

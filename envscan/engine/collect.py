@@ -1,5 +1,6 @@
 """Run the probes, side by side where they do not need each other."""
 
+import os
 import time
 from functools import reduce
 
@@ -29,14 +30,15 @@ _DRIVER_SHARE_OF_TIME = 0.6
 def collect(request: Request, deadline: float | None = None) -> Snapshot:
     """Everything that can be known without importing from the target."""
     keep = request.cache and not request.job.node_only
+    inputs = Inputs(request.variables, request.working_folder)
     runner = Runner(
-        Inputs(request.variables, request.working_folder),
+        inputs,
         Cache(private_folder(request.variables) if keep else None),
         time.monotonic() + request.timeout if deadline is None else deadline,
     )
     try:
         machine = _start_machine(request, runner)
-        snapshot = Snapshot() if request.job.node_only else _environment(request, runner)
+        snapshot = Snapshot() if request.job.node_only else _environment(request, runner, inputs)
         return snapshot._replace(
             envscan_version=__version__,
             job=request.job,
@@ -50,10 +52,6 @@ def collect(request: Request, deadline: float | None = None) -> Snapshot:
 
 
 def _start_machine(request: Request, runner: Runner) -> Section[Machine]:
-    if request.assume_gpu is not None or request.assume_driver is not None:
-        from envscan.knowledge.gpus import parse_assumptions
-
-        parse_assumptions(request.assume_gpu, request.assume_driver)  # a bad value is the user's to hear of
     if request.host is not None:
         from envscan import saved
 
@@ -71,11 +69,16 @@ def _start_machine(request: Request, runner: Runner) -> Section[Machine]:
     return runner.live("machine", Machine(), probe)
 
 
-def _environment(request: Request, runner: Runner) -> Snapshot:
-    executable = target.find(request.python, request.variables)
+def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
+    executable, project = target.choose(request.python, request.variables, request.working_folder)
     next_needed = request.preload if request.cache else ("envscan.probes.distributions",)
     python = interpreter.probe(
         executable, request.variables, request.working_folder, runner.deadline, lambda: preload(*next_needed)
+    )
+    inputs.installation = tuple(
+        os.path.join(entry.path, "")
+        for entry in python.path
+        if entry.origin not in ("working folder", "PYTHONPATH")
     )
     # What start-up printed may differ each time, and would spoil the cache's keys.
     known = Snapshot(working_folder=request.working_folder, interpreter=python._replace(startup_output=""))
@@ -104,7 +107,7 @@ def _environment(request: Request, runner: Runner) -> Snapshot:
     cuda = runner.cached("cuda", Cuda(), known, request.confirm)
     return known._replace(
         interpreter=python,
-        management=managed._replace(chosen_by_user=request.python is not None),
+        management=managed._replace(chosen_by_user=request.python is not None, project=project),
         cuda=cuda.result(),
         integrity=reduce(united, [section.result() for section in verifying]),
     )

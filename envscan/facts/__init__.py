@@ -4,7 +4,7 @@ They are NamedTuples because defining one costs a fifth of a frozen dataclass, a
 The codec reads their annotations, so these modules must not postpone them (no `__future__` import).
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 
 class Unchecked(NamedTuple):
@@ -13,3 +13,4 @@ class Unchecked(NamedTuple):
     what: str
     why: str
     needed: bool = False  # the verdict depends on it, so the scan is incomplete
+    read: Literal["", "denied", "failed"] = ""  # set where `what` is a path that could not be read

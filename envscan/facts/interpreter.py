@@ -81,4 +81,5 @@ class Management(NamedTuple):
     commands: tuple[Command, ...] = ()
     activated: str = ""  # VIRTUAL_ENV or CONDA_PREFIX
     chosen_by_user: bool = False  # --python was given, so PATH need not agree
+    project: str = ""  # the project whose environment was scanned, because none was named or activated
     neighbours: tuple[Neighbour, ...] = ()  # looked for only when the target has no torch

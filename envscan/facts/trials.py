@@ -17,3 +17,4 @@ class TrialResult(NamedTuple):
     outcome: Literal["failed", "passed", "not tried"]
     error: str = ""  # the real error, or why it was not tried
     raised_in: str = ""  # file and line of the innermost frame
+    cut_short: bool = False  # not tried for want of time, memory or a child

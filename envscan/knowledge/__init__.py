@@ -14,16 +14,21 @@ def root() -> str:
     return shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(_PACKAGE), "checks")
 
 
-@cache
-def load(name: str) -> dict[str, Any]:
-    """checks/NAME.toml. Shared between callers: never change it."""
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError. The parser is imported late: it takes longer than reading any of the tables."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    with open(os.path.join(root(), f"{name}.toml"), "rb") as file:
-        return tomllib.load(file)
+    return tomllib.loads(text)
+
+
+@cache
+def load(name: str) -> dict[str, Any]:
+    """checks/NAME.toml. Shared between callers: never change it."""
+    with open(os.path.join(root(), f"{name}.toml"), encoding="utf-8") as file:
+        return parse_toml(file.read())
 
 
 @cache

@@ -7,7 +7,7 @@ from itertools import islice
 from envscan.facts.distributions import Packages
 from envscan.facts.interpreter import Command, Interpreter, Management, Neighbour
 from envscan.inputs import Inputs
-from envscan.probes import target
+from envscan.probes import project, target
 
 _TOOLS = ("pip", "uv", "conda", "mamba", "micromamba", "poetry", "pixi")
 _COMMANDS = ("python", "pip", "torchrun", "jupyter")
@@ -30,7 +30,7 @@ def probe(python: Interpreter, packages: Packages, variables: Mapping[str, str],
             tools.setdefault(name, path)
     activated = variables.get("VIRTUAL_ENV") or variables.get("CONDA_PREFIX") or ""
     has_torch = any(copy.name == "torch" for copy in packages.distributions)
-    return _manager(inputs, python)._replace(
+    return _manager(inputs, python, packages)._replace(
         writable=os.access(python.site_packages or python.prefix, os.W_OK),
         tools=tools,
         commands=tuple(
@@ -43,10 +43,10 @@ def probe(python: Interpreter, packages: Packages, variables: Mapping[str, str],
     )
 
 
-def _manager(inputs: Inputs, python: Interpreter) -> Management:
+def _manager(inputs: Inputs, python: Interpreter, packages: Packages) -> Management:
     if python.kind == "pixi":
-        project = os.path.dirname(os.path.dirname(os.path.dirname(python.prefix)))
-        manifests = [os.path.join(project, name) for name in ("pixi.toml", "pyproject.toml")]
+        root = os.path.dirname(os.path.dirname(os.path.dirname(python.prefix)))
+        manifests = [os.path.join(root, name) for name in ("pixi.toml", "pyproject.toml")]
         return Management("pixi", next(filter(inputs.is_file, manifests), ""))
     if python.kind == "conda":
         return Management("conda")
@@ -55,17 +55,23 @@ def _manager(inputs: Inputs, python: Interpreter) -> Management:
         locked = any(inputs.is_file(os.path.join(path, "EXTERNALLY-MANAGED")) for path in libraries)
         return Management("system" if locked else "pip", externally_managed=locked)
     parent, name = os.path.split(python.prefix)
-    projects = [parent] if name == ".venv" else []
-    if "pypoetry" in parent or python.prefix == inputs.variable("UV_PROJECT_ENVIRONMENT"):
-        projects = list(_upwards(inputs.working_folder))
-    for project in projects:
-        manifest = os.path.join(project, "pyproject.toml")
-        if inputs.is_file(manifest):
-            if python.kind == "uv" and inputs.is_file(os.path.join(project, "uv.lock")):
-                return Management("uv", manifest)
-            if inputs.is_file(os.path.join(project, "poetry.lock")):
-                return Management("poetry", manifest)
-            break
+    by_poetry = any(copy.installer.startswith("poetry") for copy in packages.distributions)
+    named_for_uv = inputs.variable("UV_PROJECT_ENVIRONMENT")
+    for folder in [*([parent] if name == ".venv" else []), *_upwards(inputs.working_folder)]:
+        manifest = os.path.join(folder, "pyproject.toml")
+        if not inputs.is_file(manifest):
+            continue
+        is_uvs = os.path.realpath(os.path.join(folder, named_for_uv or ".venv")) == os.path.realpath(
+            python.prefix
+        )
+        inside = folder == parent and name == ".venv"
+        if (is_uvs or inside) and python.kind == "uv" and inputs.is_file(os.path.join(folder, "uv.lock")):
+            return Management("uv", manifest)
+        # Poetry also installs into an environment of any name, if it is activated.
+        activated = by_poetry and name != ".venv" and not project.is_named_by_poetry(name)
+        is_poetrys = inside or activated or project.poetry_mark(folder) in name
+        if is_poetrys and inputs.is_file(os.path.join(folder, "poetry.lock")):
+            return Management("poetry", manifest)
     return Management("uv" if python.kind == "uv" else "pip")
 
 

@@ -3,24 +3,30 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
 
 from envscan.errors import ScanError
 from envscan.facts.distributions import normalise
+from envscan.probes import project
 
 _IN_A_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 _WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
 _TOOL_MARKS = ("pipx_metadata.json", "uv-receipt.toml", "envscan-private")
-_OWN_NEEDS = frozenset(
-    """
-    envscan importlib-metadata zipp lazy-importer nvidia-ml-py packaging psutil tabulate tomli typing-
-    extensions pip setuptools wheel
-    """.split()
-)
+_INSTALLERS = frozenset(("pip", "setuptools", "wheel"))
 
 
-def find(python: str | None, variables: Mapping[str, str]) -> str:
-    if python is None:
-        return _the_shells(variables)
+def choose(python: str | None, variables: Mapping[str, str], working_folder: str) -> tuple[str, str]:
+    """The interpreter to scan and, where it is a project's own, that project's folder."""
+    if python is not None:
+        return find(python, variables), ""
+    if not _is_activated(variables) and (found := project.environment(working_folder, variables)):
+        return find(found.prefix, variables), found.folder
+    return _the_shells(variables), ""
+
+
+def find(python: str, variables: Mapping[str, str]) -> str:
+    """The interpreter that a path, an environment's folder or a command's name stands for."""
     path = os.path.expanduser(python)
     if os.path.isdir(path):
         for name in (*_IN_A_PREFIX, "python", "python3", *(f".venv/{name}" for name in _IN_A_PREFIX)):
@@ -73,7 +79,30 @@ def is_private(prefix: str) -> bool:
         for name in os.listdir(folder)
         if name.endswith((".dist-info", ".egg-info"))
     ]
-    return all(normalise(name.partition("-")[0]) in _OWN_NEEDS for name in names)
+    installed = {normalise(name.partition("-")[0]) for name in names} - _INSTALLERS
+    return "torch" not in installed and installed <= _own_needs()  # torch spares reading the metadata
+
+
+@cache
+def _own_needs() -> frozenset[str]:
+    """envscan and all that it requires, without extras."""
+    import importlib_metadata
+    from packaging.requirements import Requirement
+
+    names = ["envscan"]
+    for name in names:
+        with suppress(importlib_metadata.PackageNotFoundError):
+            for wanted in map(Requirement, importlib_metadata.requires(name) or ()):
+                applies = not wanted.marker or wanted.marker.evaluate({"extra": ""})
+                if applies and normalise(wanted.name) not in names:
+                    names.append(normalise(wanted.name))
+    return frozenset(names)
+
+
+def _is_activated(variables: Mapping[str, str]) -> bool:
+    """conda activates its base in every shell, which says nothing of what the user means."""
+    conda = "" if variables.get("CONDA_DEFAULT_ENV") == "base" else variables.get("CONDA_PREFIX")
+    return any(prefix and not is_private(prefix) for prefix in (variables.get("VIRTUAL_ENV"), conda))
 
 
 def _prefix_of(program: str) -> str:

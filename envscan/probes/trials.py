@@ -12,7 +12,6 @@ from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial, TrialResult
 from envscan.probes.sandbox import Sandbox, sandbox
 
-MOST_TRIALS = 32
 MOST_AT_ONCE = 4
 LONGEST_TRIAL = 60.0
 _LONGEST_ERROR = 500
@@ -29,13 +28,11 @@ def run_trials(
             with ExitStack() as stack:
                 box = stack.enter_context(sandbox(snapshot, variables))
                 stack.callback(children.kill_all)
-                _run_all(snapshot, python, trials[:MOST_TRIALS], box, deadline, results)
+                _run_all(snapshot, python, trials, box, deadline, results)
         except OSError as error:
             reason = f"no child could be started: {error.strerror or error}"
-    too_many = f"only the likeliest {MOST_TRIALS} suspects are tried"
     return tuple(
-        results.get(trial) or TrialResult(trial, "not tried", reason if number < MOST_TRIALS else too_many)
-        for number, trial in enumerate(trials)
+        results.get(trial) or TrialResult(trial, "not tried", reason, cut_short=True) for trial in trials
     )
 
 
@@ -93,7 +90,7 @@ def _result(trial: Trial, ended: children.Ended, box: Sandbox) -> TrialResult:
         return TrialResult(trial, answer["outcome"], error, answer.get("raised_in", ""))
     # SIGKILL comes from outside: a memory limit, or an administrator.
     if not answer or ended.status in (None, -9):
-        return TrialResult(trial, "not tried", f"the child {ended.describe()}")
+        return TrialResult(trial, "not tried", f"the child {ended.describe()}", cut_short=True)
     last_words = _one_line(ended.output.rpartition("\n")[2])
     return TrialResult(trial, "failed", f"Python {ended.describe()}{': ' if last_words else ''}{last_words}")
 

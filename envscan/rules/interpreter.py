@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Fault, Severity
-from envscan.wording import listed
 
 _OTHER_FRAMEWORKS = ("jax", "tensorflow", "mxnet", "paddle", "onnxruntime")
 _STARTUP_ERRORS = (
@@ -28,15 +27,8 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     has_torch = snapshot.builds.torch is not None or "torch" in snapshot.installed()
     if not has_torch and snapshot.packages.listed:
         yield _no_torch(snapshot, python)
-    if snapshot.failed_probes:
-        yield Fault(
-            id="scan-incomplete",
-            severity="warning",
-            summary=f"The scan is incomplete: it could not check {listed(snapshot.failed_probes)}",
-            advice="The unchecked items say why. If it ran out of time, raise --timeout.",
-        )
     yield from _failed_startup(python)
-    if not snapshot.management.chosen_by_user:
+    if not (snapshot.management.chosen_by_user or snapshot.management.project):
         yield from _disagreements(snapshot, python, has_torch)
 
 

@@ -45,9 +45,9 @@ def test_envscans_private_environment_on_path_is_passed_over(env, tmp_path, monk
     write(private.prefix / "uv-receipt.toml", "")
     monkeypatch.setattr(sys, "prefix", str(private.prefix))
     both = {"PATH": f"{private.python.parent}:{env.python.parent}"}
-    assert target.find(None, both) == str(env.python)
+    assert target.choose(None, both, str(env.project)) == (str(env.python), "")
     (private.prefix / "uv-receipt.toml").unlink()  # now it is an environment like any other
-    assert target.find(None, both) == str(private.python)
+    assert target.choose(None, both, str(env.project)) == (str(private.python), "")
 
 
 def test_python_dash_m_scans_that_interpreter(env):
