@@ -42,6 +42,7 @@ def describe() -> "dict[str, Any]":
     import _imp
 
     site: "Any" = sys.modules.get("site")
+    frozen = getattr(_imp, "_frozen_module_names", sys.modules.keys)()
     here = os.path.dirname(os.path.abspath(__file__))
     path = [entry for entry in sys.path if isinstance(entry, str)]
     starts_in_folder = bool(path) and os.path.realpath(path[0]) == os.path.realpath(here)
@@ -71,6 +72,7 @@ def describe() -> "dict[str, Any]":
         "user_site_enabled": bool(getattr(site, "ENABLE_USER_SITE", False)),
         "extension_suffixes": _imp.extension_suffixes(),
         "builtin_modules": sys.builtin_module_names,
+        "frozen_modules": [name for name in frozen if "." not in name and _imp.is_frozen(name)],
         "finders": finders(),
         "startup_modules": sorted({name.partition(".")[0] for name in sys.modules} - {"__main__"}),
     }

@@ -50,11 +50,21 @@ class ProjectGuard:
 
         def guarded(spec: "Any") -> "Any":
             if spec.has_location and self.is_users(os.path.normcase(os.path.abspath(spec.origin))):
-                self.refused = spec.origin
-                raise ProjectFile(spec.origin)
+                self.refuse(spec.origin)
             return create(spec)
 
         bootstrap.module_from_spec = guarded
+        # The hooks of meson-python and scikit-build-core would rebuild the project before they answer.
+        hooks: "list[Any]" = list(sys.meta_path)
+        for hook in hooks:
+            if type(hook).__name__ == "MesonpyMetaFinder":
+                hook._rebuild = lambda build=hook._build_path: self.refuse(build)
+            elif type(hook).__name__.startswith("ScikitBuild"):
+                hook.rebuild_flag = False
+
+    def refuse(self, path: str) -> None:
+        self.refused = path
+        raise ProjectFile(path)
 
 
 def innermost_frame(error: BaseException) -> str:

@@ -119,6 +119,9 @@ def _with_scope(job: Job, target: Target) -> Job:
         require=tuple(dict.fromkeys((*target.require, *job.require))),
         scripts=tuple(dict.fromkeys((*target.scripts, *job.scripts))),
         if_installed=target.if_installed,
+        module=target.module,
+        application=target.application,
+        python_flags=target.python_flags,
     )
 
 

@@ -15,7 +15,6 @@ from envscan.facts.cuda import Cuda
 from envscan.facts.distributions import Packages
 from envscan.facts.imports import ImportWalk
 from envscan.facts.integrity import Integrity
-from envscan.facts.job import Job
 from envscan.facts.machine import Machine
 from envscan.facts.native import Native
 from envscan.facts.snapshot import Snapshot
@@ -73,7 +72,12 @@ def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
     executable, project = target.choose(request.python, request.variables, request.working_folder)
     next_needed = request.preload if request.cache else ("envscan.probes.distributions",)
     python = interpreter.probe(
-        executable, request.variables, request.working_folder, runner.deadline, lambda: preload(*next_needed)
+        executable,
+        request.variables,
+        request.working_folder,
+        runner.deadline,
+        lambda: preload(*next_needed),
+        request.job.python_flags,
     )
     inputs.installation = tuple(
         os.path.join(entry.path, "")
@@ -89,7 +93,7 @@ def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
     known = known._replace(packages=listing.result())
 
     job = request.job
-    scope = Job(require=job.require, scripts=job.scripts, if_installed=job.if_installed)
+    scope = job.scope()
     walking = runner.cached("imports", ImportWalk(), known._replace(job=scope))
     building = runner.cached("builds", Builds(), known)
     verifying = [runner.cached("integrity", Integrity(), known, job.deep)]

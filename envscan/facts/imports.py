@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple
 
 from envscan.facts.trials import Trial
 
-Failure = Literal["module", "name", "attribute", "standard library", "other python", "unreadable", "syntax"]
+Failure = Literal[
+    "module", "name", "attribute", "standard library", "other python", "unreadable", "syntax", "no program"
+]
 # required: the job cannot start without it. used: the job imports it, perhaps later.
 # possible: the job may come to it. installed: only a distribution's main import leads to it.
 Need = Literal["required", "used", "possible", "installed"]
@@ -64,6 +66,7 @@ class DeadEditable(NamedTuple):
     project: str
     modules: tuple[str, ...]
     project_exists: bool = False
+    lost: str = ""  # what its import hook needs, and is gone
 
 
 class Imports(NamedTuple):

@@ -47,6 +47,7 @@ class Interpreter(NamedTuple):
     markers: Mapping[str, str] = {}  # PEP 508
     startup_output: str = ""  # what it printed while starting, such as a failing .pth file
     build: str = ""  # the rest of sys.version: date and compiler
+    frozen_modules: tuple[str, ...] = ()  # top-level modules that it finds before it looks at sys.path
 
     @property
     def version_info(self) -> tuple[int, int]:

@@ -14,6 +14,13 @@ class Job(NamedTuple):
     deep: bool = False
     ignore: tuple[str, ...] = ()  # waivers: ID or ID:PACKAGE
     fail_on: FailOn = "error"
+    module: str = ""  # the one of `require` that `python -m` runs
+    application: str = ""  # the folder or zip archive that Python runs; its __main__.py is the first script
+    python_flags: tuple[str, ...] = ()  # those that change what Python finds, and that no variable stands for
+
+    def scope(self) -> "Job":
+        """Only what decides its imports."""
+        return self._replace(gpus=0, node_only=False, deep=False, ignore=(), fail_on="error")
 
     @property
     def has_scope(self) -> bool:

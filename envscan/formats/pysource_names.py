@@ -1,11 +1,9 @@
 """What a module defines, and the tricks that put it beyond reading. Generous: a tree has the last word."""
 
 import re
-from itertools import islice
 
 from envscan.formats.pysource import clauses_of
 
-_MOST_MENTIONS = 50
 _TOP_BINDING = re.compile(r"\n(?:(?:async +)?def +(\w+)|class +(\w+)|(\w+) *[=:])")
 _BLOCK = re.compile(r"\n(?:if|try|with|for|else|elif|except)\b.*(?:\n(?:[\s#)\]}].*)?(?=\n|\Z))*")
 _INNER_BINDING = re.compile(r"\n[ \t]+(?:(?:async +)?def +(\w+)|class +(\w+)|(\w+) *(?::[^=\n]+)?= )")
@@ -113,10 +111,13 @@ def discovered_suffix(text: str) -> str | None:
 def mentions_outside_functions(source: bytes, attributes: "re.Pattern[bytes]") -> set[str]:
     """The pattern's first group, wherever a match may run at import."""
     found = set()
-    for match in islice(attributes.finditer(source), _MOST_MENTIONS):
+    function = block = line = -1  # where the latest of each starts
+    searched = 0
+    for match in attributes.finditer(source):
         at = match.start()
-        if source.rfind(b"def ", 0, at) <= max(
-            source.rfind(start, 0, at) for start in (b"\nclass ", b"\nif ")
-        ) or (source[(line := source.rfind(b"\n", 0, at) + 1) : line + 1].isalpha()):
+        function = max(function, source.rfind(b"def ", searched, at))
+        block = max(block, *(source.rfind(start, searched, at) for start in (b"\nclass ", b"\nif ")))
+        line, searched = max(line, source.rfind(b"\n", searched, at)), at
+        if function <= block or source[line + 1 : line + 2].isalpha():
             found.add(match[1].decode())
     return found

@@ -40,7 +40,7 @@ def imports(tree: ast.Module, *, deferred: bool = False) -> list[tuple[Statement
             found.append(([module, names, "\n".join(guard)], node.lineno))
     if deferred:
         for call in ast.walk(tree):
-            if isinstance(call, ast.Call) and _last_name(call.func) in _DYNAMIC_IMPORTS and call.args:
+            if isinstance(call, ast.Call) and last_name(call.func) in _DYNAMIC_IMPORTS and call.args:
                 name = getattr(call.args[0], "value", None)
                 if isinstance(name, str) and not name.startswith("."):
                     found.append(([name, "", MAYBE], call.lineno))
@@ -88,7 +88,7 @@ def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[st
             unsure.add(node.arg)
         elif isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
             unsure.add("." + node.attr)
-        elif isinstance(node, ast.Call) and _last_name(node.func) in ("hasattr", "setattr"):
+        elif isinstance(node, ast.Call) and last_name(node.func) in ("hasattr", "setattr"):
             unsure.update(f".{each.value!s}" for each in node.args[1:2] if isinstance(each, ast.Constant))
     found = []
     for statement, guard in _statements(tree, deferred):
@@ -155,11 +155,11 @@ def _branches(node: ast.stmt) -> list[tuple[list[ast.stmt], Guard]]:
 
 def _gives_up(node: ast.stmt) -> bool:
     if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        return _last_name(node.value.func) == "exit"
+        return last_name(node.value.func) == "exit"
     return isinstance(node, ast.Raise)
 
 
-def _last_name(node: ast.expr) -> str:
+def last_name(node: ast.expr) -> str:
     return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
 
 

@@ -22,6 +22,9 @@ class Target(NamedTuple):
     scripts: tuple[str, ...] = ()
     if_installed: tuple[str, ...] = _UNKNOWN
     without_site: bool = False  # python -S
+    module: str = ""  # these three as in Job
+    application: str = ""
+    python_flags: tuple[str, ...] = ()
 
     @property
     def is_known(self) -> bool:
@@ -48,9 +51,8 @@ def _program(command: Sequence[str], target: Target, depth: int) -> Target:
         return _env(arguments, target, depth)
     if re.fullmatch(r"(platform-)?(python|pypy)[0-9.]*[dmtw]*(-dbg)?", name):
         return _python(arguments, target._replace(python=path), depth)
-    inner = (
-        _program([*shebang, path, *arguments], target, depth - 1) if (shebang := _shebang(path)) else target
-    )
+    shebang = syntax.shebang(_head(path), path)
+    inner = _program([*shebang, path, *arguments], target, depth - 1) if shebang else target
     if inner.python is None and (launch := launchers.of_program(name, arguments)):
         # A shim, or a Windows .exe: the interpreter that it hides lies beside it.
         beside = (os.path.join(os.path.dirname(path), each) for each in ("python", "python3", "../python"))
@@ -67,12 +69,12 @@ def _env(arguments: Sequence[str], target: Target, depth: int) -> Target:
     return _program(call.command, target._replace(variables=call.variables, working_folder=folder), depth - 1)
 
 
-def _shebang(path: str) -> list[str]:
+def _head(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
-            return syntax.shebang(file.read(8192), path)
-    except OSError:
-        return []
+            return file.read(8192)
+    except OSError:  # a program need not be readable; the scan reports a script that is not
+        return b""
 
 
 def _python(arguments: Sequence[str], target: Target, depth: int) -> Target:
@@ -85,7 +87,10 @@ def _python(arguments: Sequence[str], target: Target, depth: int) -> Target:
     if launch:  # its workers do not inherit the flags
         return _workers(launch, target, depth)
     target = target._replace(variables=_as_variables(call.flags, target), without_site="S" in call.flags)
-    return _scoped(call.mode, call.subject, target)
+    # Before Python 3.11, no variable keeps the script's folder off the path.
+    flags = ["-I"] if "I" in call.flags else []
+    flags += [f"-X{option}" for option in call.options if option.startswith("frozen_modules")]
+    return _scoped(call.mode, call.subject, target._replace(python_flags=tuple(flags)))
 
 
 def _as_variables(flags: str, target: Target) -> Mapping[str, str]:
@@ -104,6 +109,7 @@ def _as_variables(flags: str, target: Target) -> Mapping[str, str]:
 
 
 def _workers(launch: launchers.Launch, target: Target, depth: int) -> Target:
+    target = target._replace(variables=launchers.variables(launch, target.variables, target.working_folder))
     own = target._replace(require=(launch.package,))
     if launch.mode == "program":
         inner = _program(launch.command, target._replace(python=None), depth - 1)
@@ -120,21 +126,30 @@ def _scoped(mode: str, subject: str, target: Target) -> Target:
         # An empty scope would stand for everything.
         return target._replace(require=sure, if_installed=possible or ("builtins",))
     if mode == "module" and all(part.isidentifier() for part in subject.split(".")):
-        # Not an installed package's __main__: trying that import would start the program.
-        is_package = os.path.isfile(os.path.join(target.working_folder, *subject.split("."), "__main__.py"))
-        module = f"{subject}.__main__" if is_package else subject
-        return target._replace(require=(*target.require, module), if_installed=())
-    if mode == "script" and (script := _source_file(os.path.join(target.working_folder, subject))):
-        return target._replace(scripts=(script,), if_installed=())
-    return target
+        return target._replace(require=(*target.require, subject), module=subject, if_installed=())
+    path = os.path.abspath(os.path.join(target.working_folder, subject))
+    if mode != "script" or path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return target  # what is read from a stream is lost to the job
+    if members := _members(path):
+        if "__main__.pyc" in members and "__main__.py" not in members:
+            return target
+        return target._replace(
+            scripts=(os.path.join(path, "__main__.py"),), application=path, if_installed=()
+        )
+    is_source = os.path.isfile(path) and b"\0" not in _head(path)[:1024]  # else bytecode
+    return target._replace(scripts=(path,), if_installed=()) if is_source else target
 
 
-def _source_file(path: str) -> str | None:
-    path = os.path.abspath(os.path.join(path, "__main__.py") if os.path.isdir(path) else path)
-    if path.startswith(("/dev/std", "/dev/fd/", "/proc/")) or not os.path.isfile(path):
-        return None  # what is read from a stream is lost to the job
+def _members(path: str) -> list[str]:
+    """What a folder or a zip archive holds; nothing for any other file."""
+    if os.path.isdir(path):
+        return os.listdir(path)
+    if not os.path.isfile(path) or b"PK\3\4" not in _head(path):
+        return []
+    import zipfile
+
     try:
-        with open(path, "rb") as file:
-            return None if b"\0" in file.read(1024) else path  # a zip application, or bytecode
-    except OSError:
-        return None
+        with zipfile.ZipFile(path) as archive:
+            return archive.namelist()
+    except zipfile.BadZipFile:
+        return []

@@ -1,7 +1,11 @@
 """The programs that start a job's workers, and where on their command lines the job begins."""
 
-from collections.abc import Sequence
+import os
+import re
+from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
+
+from envscan.inputs import Inputs
 
 Mode = Literal["script", "module", "program"]
 
@@ -40,6 +44,7 @@ class Launch(NamedTuple):
     package: str
     mode: Mode
     command: Sequence[str]  # each worker's: the script, module or program, then its arguments
+    options: Mapping[str, str]
 
 
 def of_module(module: str, arguments: Sequence[str]) -> Launch | None:
@@ -55,17 +60,56 @@ def of_program(name: str, arguments: Sequence[str]) -> Launch | None:
         return None
     switches = _SWITCHES[package].split()
     mode: Mode = "script"
+    options = {}
     while words and words[0].startswith("-"):
         word = words.pop(0)
         if word == "--":
             break
         option = word.lstrip("-").replace("_", "-")
         has_value = "=" in word or (not word.startswith("--") and len(option) > 1)
+        name, value = option.partition("=")[0], word.partition("=")[2]
         if option in _MODES:
             mode = _MODES[option]
         elif not has_value and option not in switches and words and _is_value(words[0]):
-            del words[0]
-    return Launch(package, mode, words)
+            value = words.pop(0)
+        options[name] = value
+    return Launch(package, mode, words, options)
+
+
+def variables(launch: Launch, inherited: Mapping[str, str], folder: str) -> Mapping[str, str]:
+    """The workers' variables. Two ways of launching put the working folder on PYTHONPATH."""
+    entries = list(filter(None, [inherited.get("PYTHONPATH")]))
+    if launch.package == "accelerate" and _uses_deepspeed(launch.options, inherited, folder):
+        entries.append(folder)
+    elif launch.package == "deepspeed" and _spans_nodes(launch.options, folder):
+        entries.insert(0, folder)
+    else:
+        return inherited
+    return {**inherited, "PYTHONPATH": os.pathsep.join(entries)}
+
+
+def _uses_deepspeed(options: Mapping[str, str], inherited: Mapping[str, str], folder: str) -> bool:
+    if options.keys() & {"cpu", "multi-gpu", "tpu", "tpu-cluster", "use-fsdp", "use-megatron-lm"}:
+        return False
+    cache = inherited.get("XDG_CACHE_HOME") or os.path.join(inherited.get("HOME", "~"), ".cache")
+    home = os.path.expanduser(inherited.get("HF_HOME") or os.path.join(cache, "huggingface"))
+    file = options.get("config-file") or os.path.join(home, "accelerate", "default_config.yaml")
+    chosen = r"""(?m)^[^#\n]*distributed_type["']?\s*:\s*["']?DEEPSPEED\b"""
+    return "use-deepspeed" in options or bool(re.search(chosen, _text(os.path.join(folder, file))))
+
+
+def _spans_nodes(options: Mapping[str, str], folder: str) -> bool:
+    file = options.get("hostfile") or options.get("H") or "/job/hostfile"
+    hosts = set(re.findall(r"(?m)^[ \t]*([^#\s]+)[ \t]+slots=", _text(os.path.join(folder, file))))
+    if included := options.get("include") or options.get("i"):
+        hosts &= {each.partition(":")[0] for each in included.split("@")}
+    hosts -= set((options.get("exclude") or options.get("e") or "").split("@"))
+    is_several = "force-multi" in options or (len(hosts) > 1 and options.get("num-nodes") != "1")
+    return is_several and "no-ssh" not in options
+
+
+def _text(path: str) -> str:
+    return Inputs({}, "").read_text(path) or ""
 
 
 def _is_value(word: str) -> bool:

@@ -17,6 +17,7 @@ class PythonCall(NamedTuple):
     mode: Literal["script", "module", "code", "other"] = "other"
     subject: str = ""
     arguments: Sequence[str] = ()
+    options: Sequence[str] = ()  # the values of -X
 
 
 class EnvCall(NamedTuple):
@@ -26,7 +27,7 @@ class EnvCall(NamedTuple):
 
 
 def python_call(arguments: Sequence[str]) -> PythonCall:
-    flags, words = "", list(arguments)
+    flags, words, options = "", list(arguments), list[str]()
     while words and words[0].startswith("-") and words[0] != "-":
         word = words.pop(0)
         if word == "--":
@@ -42,11 +43,12 @@ def python_call(arguments: Sequence[str]) -> PythonCall:
                 continue
             value = word[after:] or (words.pop(0) if words else "")
             if letter in "cm":
-                return PythonCall(flags, "code" if letter == "c" else "module", value, words)
+                return PythonCall(flags, "code" if letter == "c" else "module", value, words, options)
+            options += [value] if letter == "X" else []
             break
     if not words or words[0] == "-":
         return PythonCall(flags)
-    return PythonCall(flags, "script", words[0], words[1:])
+    return PythonCall(flags, "script", words[0], words[1:], options)
 
 
 def env_call(arguments: Sequence[str], inherited: Mapping[str, str]) -> EnvCall | None:

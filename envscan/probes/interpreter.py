@@ -21,11 +21,12 @@ def probe(
     working_folder: str,
     deadline: float,
     meanwhile: Callable[[], None],
+    flags: tuple[str, ...] = (),
 ) -> Interpreter:
     """`meanwhile` is called while the interpreter starts."""
     now = time.monotonic()
     patience = now + min((deadline - now) * 0.85, _LONGEST_START)  # the rest is for finding out why
-    child = _start([executable, "-B", children.agent("interpreter")], variables, working_folder)
+    child = _start([executable, "-B", *flags, children.agent("interpreter")], variables, working_folder)
     meanwhile()
     ended = child.wait(patience)
     if not ended.messages:
@@ -56,6 +57,7 @@ def probe(
         user_site_enabled=answer["user_site_enabled"],
         extension_suffixes=tuple(answer["extension_suffixes"]),
         builtin_modules=tuple(answer["builtin_modules"]),
+        frozen_modules=tuple(answer["frozen_modules"]),
         finders=tuple(answer["finders"]),
         startup_modules=tuple(answer["startup_modules"]),
         markers={

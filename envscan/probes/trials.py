@@ -71,8 +71,11 @@ def search_order(snapshot: Snapshot, python: Interpreter) -> dict[str, list[str]
     holds_packages = {
         copy.location for copy in copies if not copy.editable and copy.metadata.endswith("dist-info")
     }
-    scripts = [os.path.dirname(script) for script in snapshot.job.scripts]
-    first = scripts or [entry.path for entry in python.path if entry.origin == "working folder"]
+    job = snapshot.job
+    scripts = [os.path.dirname(script) for script in job.scripts]
+    first = [entry.path for entry in python.path if entry.origin == "working folder"]
+    if (first or job.application) and not job.module:
+        first = scripts or first
     project = [*first, *(copy.editable for copy in copies if copy.editable)]
     installed: list[str] = []
     for entry in python.path:

@@ -123,8 +123,8 @@ def test_packages_and_archives_as_programs(read, tmp_path):
         archive.writestr("__main__.py", "")
 
     assert summary(read("python app")) == ("shells", "__main__.py")
-    assert summary(read("python -m app")) == ("shells", "app.__main__")
-    assert summary(read("python app.pyz")) == ("shells", "torch?")
+    assert summary(read("python -m app")) == ("shells", "app")
+    assert summary(read("python app.pyz")) == ("shells", "__main__.py")
 
 
 def test_env_changes_variables_and_folder(read, tmp_path):

@@ -9,8 +9,9 @@ from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.facts.job import Job
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
+from envscan.probes.imports.archives import ArchiveInputs
 from envscan.probes.imports.broken import Predictor
-from envscan.probes.imports.editables import dead_editables, unknown_hooks
+from envscan.probes.imports.editables import dead_editables
 from envscan.probes.imports.finder import Finder
 from envscan.probes.imports.graph import Graph
 from envscan.probes.imports.names import Names
@@ -20,14 +21,15 @@ from envscan.probes.imports.sources import Sources
 from envscan.probes.imports.suspects import Lack, Suspects
 from envscan.probes.imports.walk import Walk
 
-MOST_SUSPECTS = 200
-
 
 def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
     python = snapshot.interpreter
     if python is None:
         return ImportWalk()
-    sources, hooks = Sources(inputs), unknown_hooks(python)
+    users = [snapshot.job.application, *(each.path for each in python.path if each.origin == "PYTHONPATH")]
+    if archives := [path for path in users if path and inputs.is_file(path)]:
+        inputs = ArchiveInputs(inputs, archives)
+    sources = Sources(inputs)
     walks = list(_walks(inputs, snapshot, python, sources))
     broken: dict[tuple[str, str, str], BrokenImport] = {}
     hiding: dict[str, Shadow] = {}
@@ -41,12 +43,8 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
         left = [lack for lack in lacks if lack.module.partition(".")[0] not in explained]
         if python.version_info > sys.version_info[:2] or python.version_info < (3, 7):
             left = [lack for lack in left if not _is_other_grammar(inputs, lack)]
-        if len(left) > MOST_SUSPECTS:
-            inputs.skip(
-                f"{len(left) - MOST_SUSPECTS} more suspect imports", f"only {MOST_SUSPECTS} are followed up"
-            )
-        predictor = Predictor(inputs, walk, hooks)
-        for lack in left[:MOST_SUSPECTS]:
+        predictor = Predictor(inputs, walk)
+        for lack in left:
             if prediction := predictor.predict(lack, lacks[lack]):
                 key = (lack.module, lack.name, lack.found)
                 if key not in broken or prediction.need == "required":
@@ -65,7 +63,7 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
         extensions=tuple(extensions.values()),
         broken=tuple(broken.values()),
         shadows=tuple(hiding.values()),
-        dead_editables=tuple(dead_editables(inputs, walks[0].installed.values(), importable, bool(hooks))),
+        dead_editables=tuple(dead_editables(inputs, walks[0].installed.values(), importable, finder.hooks)),
     )
     return ImportWalk(imports, tuple(dict.fromkeys(path for walk in walks for path in walk.sources())))
 
@@ -77,8 +75,13 @@ def _is_other_grammar(inputs: Inputs, lack: Lack) -> bool:
     return lack.failure == "syntax"
 
 
-def search_path(python: Interpreter, first: str | None) -> list[PathEntry]:
-    """sys.path for a script in the folder `first`. Under PYTHONSAFEPATH there is no such entry to replace."""
+def search_path(python: Interpreter, first: str | None, application: str) -> list[PathEntry]:
+    """sys.path for a script in the folder `first`. -I and -P keep that off it, but not an application."""
+    if first == application:
+        return [
+            PathEntry(first, "working folder"),
+            *(each for each in python.path if each.origin != "working folder"),
+        ]
     return [
         PathEntry(first, entry.origin) if first and entry.origin == "working folder" else entry
         for entry in python.path
@@ -88,13 +91,15 @@ def search_path(python: Interpreter, first: str | None) -> list[PathEntry]:
 def _walks(inputs: Inputs, snapshot: Snapshot, python: Interpreter, sources: Sources) -> Iterator[Walk]:
     """One for each folder that a script starts in. The first also has the modules and the main imports."""
     job, installed = snapshot.job, snapshot.installed()
-    by_folder: dict[str | None, list[str]] = {}
+    by_folder: dict[str | None, list[str]] = {None: []} if job.module else {}
     for script in job.scripts:
         # Python follows a link to a script; Jupyter starts the kernel where the notebook is listed.
         start = script if script.endswith(".ipynb") else inputs.real_path(script)
+        start = script if os.path.dirname(script) == job.application else start
         by_folder.setdefault(os.path.dirname(start), []).append(script)
     for number, (folder, scripts) in enumerate(by_folder.items() or [(None, [])]):
-        finder = Finder(inputs, python, search_path(python, folder))
+        finder = Finder(inputs, python, search_path(python, folder, job.application))
+        installed = {name: finder.hooks.completed(copy) for name, copy in installed.items()}
         ownership = Ownership(inputs, finder, installed.values())
         graph = Graph(
             finder,

@@ -17,8 +17,6 @@ from envscan.probes.imports.ownership import python_path_spelling
 from envscan.probes.imports.suspects import Lack, Use
 from envscan.probes.imports.walk import JOB, Walk
 
-_MOST_STOPS = 50
-
 
 class Route(NamedTuple):
     chain: list[str]  # from the start to the node that asks
@@ -27,9 +25,8 @@ class Route(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, inputs: Inputs, walk: Walk, hooks: Sequence[str]) -> None:
-        """`hooks` are the import hooks that may supply any module."""
-        self._inputs, self._walk, self._hooks = inputs, walk, hooks
+    def __init__(self, inputs: Inputs, walk: Walk) -> None:
+        self._inputs, self._walk, self._hooks = inputs, walk, walk.graph.finder.hooks.unknown
         self._nodes, self._sources = walk.graph.nodes, walk.graph.sources
         self._finder, self._ownership = walk.graph.finder, walk.ownership
         self._tables = knowledge.load("imports")
@@ -52,7 +49,7 @@ class Predictor:
             return None
         importer = self._ownership.provider(node.module)
         provider = self._provider(lack, importer)
-        stops = [name for name in (sure if route.sure else likely) if name in walk.mains][:_MOST_STOPS]
+        stops = [name for name in (sure if route.sure else likely) if name in walk.mains]
         from_variable = lack.entry if lack.entry and lack.entry.origin == "PYTHONPATH" else None
         changed = self._changes(route.chain, lack)
         recorded = lack.failure == "module" and self._is_recorded(lack.module, walk.installed.get(provider))
@@ -173,7 +170,7 @@ class Predictor:
 
     def _changes(self, chain: list[str], lack: Lack) -> Node | None:
         """A file on the way, or one that it imports, which may put the missing thing in place."""
-        if lack.failure in ("unreadable", "syntax"):
+        if lack.failure in ("unreadable", "syntax", "no program"):
             return None
         leaf = lack.name or lack.module.rpartition(".")[2]
         holder = [lack.module] if lack.name and lack.module in self._nodes else []
@@ -227,7 +224,7 @@ class Predictor:
             return Trial(chain[0])
         if users[-1] + 1 < len(chain):
             return self._statement_leading_to(self._nodes[chain[users[-1]]], chain[users[-1] + 1])
-        if lack.failure in ("unreadable", "syntax"):
+        if lack.failure in ("unreadable", "syntax", "no program"):
             return None
         top = self._finder.find(lack.module.partition(".")[0])
         if top and (self._is_users(self._walk.graph.node(top.name)) or top.kind == "namespace"):
@@ -244,6 +241,8 @@ class Predictor:
         return Trial(target)
 
     def _is_users(self, node: Node) -> bool:
+        if node.module.is_program:  # trying it would start the job
+            return True
         copy = self._ownership.provider(node.module)
         if copy:
             return bool(copy.editable)

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.inputs import Inputs
-from envscan.probes.imports.editables import editable_mappings
+from envscan.probes.imports.archives import open_archive
+from envscan.probes.imports.editables import Hooks, Redirect
 
 Kind = Literal["source", "extension", "bytecode", "namespace", "built-in", "archive"]
 
@@ -14,7 +15,6 @@ PROJECT_ORIGINS = ("working folder", "PYTHONPATH")
 _BINARY_SUFFIXES = (".so", ".pyd")
 _CODE_SUFFIXES = (".py", ".pyw", ".pyc", ".pyi", *_BINARY_SUFFIXES)
 _STANDARD = PathEntry("", "standard library")
-_HOLLOW_SEARCH = 50  # folders
 
 
 class Module(NamedTuple):
@@ -24,6 +24,7 @@ class Module(NamedTuple):
     entry: PathEntry
     folders: tuple[str, ...] = ()  # where its submodules are
     root: str = ""  # the outermost regular package around it: `google.protobuf`, not `google`
+    is_program: bool = False  # it runs as __main__
 
     @property
     def standard(self) -> bool:
@@ -34,6 +35,7 @@ class Finder:
     def __init__(self, inputs: Inputs, interpreter: Interpreter, path: Sequence[PathEntry]) -> None:
         self._inputs = inputs
         self._builtin = frozenset(interpreter.builtin_modules)
+        self._frozen = frozenset(interpreter.frozen_modules)
         self._started = frozenset((*interpreter.startup_modules, "__main__"))
         sources = (".py", ".pyw") if interpreter.platform == "win32" else (".py",)
         self._kinds: dict[str, Kind] = dict.fromkeys(interpreter.extension_suffixes, "extension")
@@ -47,8 +49,11 @@ class Finder:
         for entry in self.path:
             for name in self.index(entry.path, entry) or self._index_archive(entry.path):
                 self._entries.setdefault(name, []).append(entry)
-        self.mapped = editable_mappings(inputs, self.path)
-        self._mapped_parents = {name.rsplit(".", up)[0] for name in self.mapped for up in range(1, 4)}
+        self.hooks = Hooks(inputs, interpreter)
+        self.mapped = self.hooks.mapped
+        self._mapped_parents = {
+            name.rsplit(".", up + 1)[0] for name in self.mapped for up in range(name.count("."))
+        }
 
     def find(self, name: str) -> Module | None:
         try:
@@ -79,6 +84,8 @@ class Finder:
 
     def copies(self, name: str, parent: Module | None = None) -> Iterator[Module]:
         """Everything of that name, in search order. A namespace comes as one portion a folder."""
+        if redirect := self.hooks.redirects.get(name):
+            yield from self._redirected(name, redirect, parent.root if parent else "")
         if parent:
             for folder in parent.folders:
                 if module := self._in_folder(folder, name, self._entry_of(folder, parent), parent.root):
@@ -97,9 +104,13 @@ class Finder:
             if module := self._in_folder(folder, name, entry, parent.root if parent else "", stem):
                 yield module
 
-    def imported_before(self, module: Module) -> bool:
-        """Whether start-up imports that name before the module's folder joins sys.path."""
-        return module.entry.origin == "working folder" and module.name in self._started
+    def why_passed_over(self, module: Module) -> str:
+        """Empty, unless Python has that name before it comes to the module's folder."""
+        if module.name in self._frozen and not module.standard:
+            return "Python has a frozen module of that name, which comes before sys.path"
+        if module.entry.origin == "working folder" and module.name in self._started:
+            return "Python imports that name before this folder joins sys.path"
+        return ""
 
     def foreign_builds(self, name: str, parent: Module | None) -> list[tuple[str, PathEntry]]:
         """Compiled files of that name which this Python does not recognise."""
@@ -117,12 +128,15 @@ class Finder:
     def is_hollow(self, module: Module) -> bool:
         """Whether it is a folder without code, such as a run's logs or what an uninstall left behind."""
         folders = list(module.folders) if module.kind == "namespace" else []
-        for count, folder in enumerate(folders):
+        seen = set()  # links may lead in a circle
+        for folder in folders:
             for stem, suffixes in self.index(folder, module.entry).items():
-                if count >= _HOLLOW_SEARCH or any(suffix in self._kinds for suffix in suffixes):
+                inner = os.path.join(folder, stem)
+                if self._loadable(inner, suffixes):
                     return False
-                if "" in suffixes and stem.isidentifier():
-                    folders.append(os.path.join(folder, stem))
+                if "" in suffixes and stem.isidentifier() and self._inputs.real_path(inner) not in seen:
+                    seen.add(self._inputs.real_path(inner))
+                    folders.append(inner)
         return bool(folders)
 
     def index(self, folder: str, entry: PathEntry) -> dict[str, list[str]]:
@@ -143,20 +157,47 @@ class Finder:
         for module in self.copies(name, parent):
             if module.kind == "namespace":
                 portions.append(module)
-            elif not self.imported_before(module):
+            elif not self.why_passed_over(module):
                 return self._with_other_portions(module, parent)
         if portions:
             chief = next((each for each in portions if each.entry.origin != "working folder"), portions[0])
             return chief._replace(folders=tuple(each.path for each in portions))
         if name in self._mapped_parents and name not in self.mapped:
             return Module(name, "namespace", "", PathEntry("", "editable"))
-        return Module(name, "built-in", "", _STANDARD, root=name) if name in self._started else None
+        is_there = name in self._started or name in self._frozen
+        return Module(name, "built-in", "", _STANDARD, root=name) if is_there else None
+
+    def _redirected(self, name: str, redirect: Redirect, root: str) -> Iterator[Module]:
+        file, folders, entry = redirect
+        if not file:
+            yield from (Module(name, "namespace", folder, entry, (folder,), root) for folder in folders)
+        elif file.endswith(_BINARY_SUFFIXES):  # one that is missing is built on import
+            if self._inputs.is_folder(entry.path):
+                yield Module(
+                    name,
+                    "extension" if self._inputs.stat(file) else "built-in",
+                    file,
+                    entry,
+                    folders,
+                    root or name,
+                )
+        elif self._inputs.stat(file):
+            yield Module(
+                name, "bytecode" if file.endswith(".pyc") else "source", file, entry, folders, root or name
+            )
+
+    def _loadable(self, base: str, suffixes: Sequence[str]) -> tuple[Kind, str] | None:
+        """The file that Python takes. It passes over a link that leads nowhere."""
+        for suffix, kind in self._kinds.items():
+            if suffix in suffixes and self._inputs.stat(base + suffix):
+                return kind, base + suffix
+        return None
 
     def _with_other_portions(self, module: Module, parent: Module | None) -> Module:
         """A pkgutil-style namespace has an __init__.py in every portion."""
         places = parent.folders if parent else self._entries.get(module.name, ())
         if len(places) > 1 and module.folders and module.kind == "source":
-            source = self._inputs.read_bytes(module.path, 4096) or b""
+            source = self._inputs.read_bytes(module.path) or b""
             if b"extend_path(" in source or b"declare_namespace(" in source:
                 folders = [folder for each in self.copies(module.name, parent) for folder in each.folders]
                 return module._replace(folders=tuple(folders), root=parent.root if parent else "")
@@ -178,30 +219,20 @@ class Finder:
         if not suffixes:
             return None
         base = folder + stem if folder.endswith(os.sep) else folder + os.sep + stem
-        if "" in suffixes and (initialisers := self.index(base, entry).get("__init__")):
-            for suffix, kind in self._kinds.items():
-                if suffix in initialisers:
-                    return Module(name, kind, f"{base}{os.sep}__init__{suffix}", entry, (base,), root or name)
-        for suffix, kind in self._kinds.items():
-            if suffix in suffixes:
-                return Module(name, kind, base + suffix, entry, (), root or name)
+        initialisers = self.index(base, entry).get("__init__") if "" in suffixes else None
+        if initialisers and (file := self._loadable(f"{base}{os.sep}__init__", initialisers)):
+            return Module(name, *file, entry, (base,), root or name)
+        if file := self._loadable(base, suffixes):
+            return Module(name, *file, entry, (), root or name)
         return Module(name, "namespace", base, entry, (base,), root) if "" in suffixes else None
 
     def _index_archive(self, path: str) -> list[str]:
         if not self._inputs.is_file(path):
             return []
         self._archives.add(path)
-        return self._inputs.fact("archive", path, _archived_names)
+        return self._inputs.fact("archive", path, self._archived_names)
 
-
-def _archived_names(path: str) -> list[str]:
-    import zipfile
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = archive.namelist()
-    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
-        return []
-    return sorted(
-        {name.partition("/")[0].partition(".")[0] for name in members if name.endswith(_CODE_SUFFIXES)}
-    )
+    def _archived_names(self, path: str) -> list[str]:
+        archive = open_archive(self._inputs, path)
+        members = [name for name in archive.namelist() if name.endswith(_CODE_SUFFIXES)] if archive else []
+        return sorted({name.partition("/")[0].partition(".")[0] for name in members})

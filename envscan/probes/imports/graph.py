@@ -16,8 +16,6 @@ LIKELY = 1  # behind a lazy module, a test for a package that is installed, or a
 POSSIBLE = 2
 NEVER = 3
 
-_LAZY_HOPS = 8
-
 
 class Want(NamedTuple):
     """What a statement may not get: a module without a file, or another package's names."""
@@ -70,17 +68,22 @@ class Graph:
         if node is None:
             module = self.finder.find(name)
             assert module is not None
-            own = self._is_own(module)
-            if module.kind != "source" or (module.standard and not self._through_standard):
-                source = Source([])
-            else:
-                source = self.sources.own(module.path) if own else self.sources.installed(module.path)
-            node = self.add(name, module, source, own)
+            node = self.add_module(name, module)
         return node
+
+    def add_module(self, name: str, module: Module) -> Node:
+        own = self._is_own(module)
+        if module.kind != "source" or (module.standard and not self._through_standard):
+            source = Source([])
+        else:
+            source = self.sources.own(module.path) if own else self.sources.installed(module.path)
+        return self.add(name, module, source, own)
 
     def add_script(self, path: str) -> None:
         """Its node is named by its path."""
-        module = Module("__main__", "source", path, PathEntry("", "working folder"), root=path)
+        module = Module(
+            "__main__", "source", path, PathEntry("", "working folder"), root=path, is_program=True
+        )
         self.add(path, module, self.sources.own(path), own=True)
 
     def add(self, name: str, module: Module, source: Source, own: bool) -> Node:
@@ -131,7 +134,7 @@ class Graph:
     def certainty(self, guard: str, module: Module, failing: Container[str] = ()) -> int:
         certainty = SURE
         for mark in guard.split("\n"):
-            if module.name == "__main__" and "__name__" in mark and mark[0] in (IF, UNLESS):
+            if module.is_program and "__name__" in mark and mark[0] in (IF, UNLESS):
                 certainty = max(certainty, self._decide(mark, "__main__"))
                 continue
             if module.root in self._assumed and mark[1:].replace("'", '"') in self._assumed[module.root]:
@@ -145,9 +148,11 @@ class Graph:
     def behind(self, package: Module, name: str) -> list[str]:
         """The modules that a lazy package imports when it is asked for `name`."""
         modules: list[str] = []
-        while len(modules) < _LAZY_HOPS and (home := self._lazy_table(package).get(name)):
+        while home := self._lazy_table(package).get(name):
             inner = self.finder.find(f"{home}.{name}") or self.finder.find(home)
-            if inner is None or (name in self._optional.get(package.name, ()) and self._lacks_backend(inner)):
+            if inner is None or inner.name in modules:
+                break
+            if name in self._optional.get(package.name, ()) and self._lacks_backend(inner):
                 break
             modules.append(inner.name)
             package = inner

@@ -13,7 +13,7 @@ from envscan.probes.imports.finder import Module
 from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node, Want
 from envscan.probes.imports.names import Names
 from envscan.probes.imports.standard import StandardLibrary
-from envscan.probes.imports.walk import Walk
+from envscan.probes.imports.walk import JOB, Walk
 
 _VENDOR_FOLDER = re.compile(r"vendor|third_?party|extern|bundled")
 
@@ -57,6 +57,9 @@ class Suspects:
             if name in self._walk.likely:
                 uses = [Use(importer, certainty) for importer, certainty in self._walk.importers[name]]
                 found[Lack("standard library", name, part, detail="not built")] = uses
+        if named := self._walk.no_program:
+            why = "it is a package without a __main__.py" if named.folders else "it is a compiled module"
+            found[Lack("no program", named.name, "", named.path, named.entry, why)] = [Use(JOB, SURE)]
         return found
 
     def _in_node(self, name: str, node: Node) -> Iterator[tuple[Lack, Use]]:

@@ -24,6 +24,7 @@ class Walk:
         """`mains` adds every distribution's main imports to what the job imports."""
         self.graph, self.ownership, self.installed = graph, ownership, installed
         self.scoped = job.has_scope
+        self.no_program: Module | None = None  # what `python -m` names, if it cannot be run
         self.job = self._add_job(job)
         cores = knowledge.load("imports")["cores"]
         self.mains = {
@@ -115,12 +116,26 @@ class Walk:
     def _add_job(self, job: Job) -> list[str]:
         for script in job.scripts:
             self.graph.add_script(script)
-        statements = [[name, "", ""] for name in job.require] + [
-            [name, "", MAYBE] for name in job.if_installed
-        ]
-        module = Module("__main__", "built-in", "", PathEntry("", "working folder"), root=JOB)
+        programs = list(job.scripts)
+        required = list(job.require)
+        if job.module and (named := self.graph.finder.find(job.module)):
+            program = self.graph.finder.find(f"{job.module}.__main__") if named.folders else named
+            if (
+                program is None
+                or program.kind == "extension"
+                or (program.kind == "built-in" and not program.path)
+            ):
+                self.no_program = named
+            elif program.kind == "source":
+                required.remove(job.module)
+                self.graph.add_module(program.path, program._replace(is_program=True))
+                programs.insert(0, program.path)
+        statements = [[name, "", ""] for name in required] + [[name, "", MAYBE] for name in job.if_installed]
+        module = Module(
+            "__main__", "built-in", "", PathEntry("", "working folder"), root=JOB, is_program=True
+        )
         self.graph.add(JOB, module, Source([each for each in statements if each[0]]), own=True)
-        return [JOB, *job.scripts]
+        return [JOB, *programs]
 
     def _find_used(self) -> list[str]:
         """Fill `used`. Returns the packages that the job imports without requiring them."""

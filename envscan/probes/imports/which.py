@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 from envscan.facts.interpreter import PathEntry
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
-from envscan.probes.imports.editables import unknown_hooks
 from envscan.probes.imports.finder import Finder, Kind, Module
 from envscan.probes.imports.ownership import Ownership
 
@@ -34,7 +33,7 @@ def search(inputs: Inputs, snapshot: Snapshot, name: str) -> Search:
     python = snapshot.interpreter
     assert python is not None
     finder = Finder(inputs, python, python.path)
-    ownership = Ownership(inputs, finder, snapshot.packages.distributions)
+    ownership = Ownership(inputs, finder, map(finder.hooks.completed, snapshot.packages.distributions))
     winner = finder.find(name)
     copies: dict[str, Copy] = {}
     for parent in _parents(finder, name):
@@ -49,7 +48,7 @@ def search(inputs: Inputs, snapshot: Snapshot, name: str) -> Search:
             copies[path] = Copy(
                 path, "extension", _origin(entry), "unusable", "it was built for another Python"
             )
-    notes = [f"the import hook {hook} may supply or replace it" for hook in unknown_hooks(python)]
+    notes = [f"the import hook {hook} may supply or replace it" for hook in finder.hooks.unknown]
     if winner is None and not any(copy.status == "unusable" for copy in copies.values()):
         notes += _hints(finder, snapshot, name)
     found = "" if winner is None else winner.path or "built-in"
@@ -79,8 +78,8 @@ def _standing(
         return "hidden", f"{chosen.path if chosen else 'another copy'} is imported as {parent.name}"
     if module.kind == "namespace":
         return "passed over", "a folder without __init__.py yields to any real module"
-    if finder.imported_before(module):
-        return "passed over", "Python imports that name before this folder joins sys.path"
+    if why := finder.why_passed_over(module):
+        return "passed over", why
     return "hidden", "it comes later"
 
 

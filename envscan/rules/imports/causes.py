@@ -30,6 +30,15 @@ def explain(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> F
         return _other_python(broken, installed, snapshot)
     if broken.failure in ("unreadable", "syntax"):
         return _damaged(broken, installed)
+    if broken.failure == "no program":
+        return Fault(
+            id="required-module-missing",
+            severity="error",
+            summary=f"python -m cannot run {broken.module}: {broken.detail}",
+            packages=(broken.provider or broken.module,),
+            advice="Name a module that can be run, or use the package's own command.",
+            owner="code",
+        )
     if broken.failure == "standard library":
         return _standard(broken, installed, snapshot)
     if broken.provider in installed and (broken.recorded or broken.provider == broken.importer):

@@ -65,14 +65,25 @@ def _dead(editable: DeadEditable, snapshot: Snapshot) -> Fault:
         name for each in snapshot.imports.broken if is_from(each.module, editable) for name in each.stops
     ]
     state = f"no longer holds {listed(editable.modules)}" if editable.project_exists else "is gone"
+    state = (
+        f"import hook needs {editable.lost}, which is gone" if editable.lost else f"project folder {state}"
+    )
+    advice = "If you still need it, run `pip install -e .` in the folder where the project is now."
+    if editable.lost:
+        advice = f"Install it again from {editable.project}"
+        advice += (
+            ", with its build tools installed and --no-build-isolation."
+            if "/" in editable.lost.replace("\\", "/")
+            else "."
+        )
     return Fault(
         id="editable-install-dead",
         severity="error",
-        summary=f"{editable.package} is an editable install, and its project folder {state}",
+        summary=f"{editable.package} is an editable install, and its {state}",
         packages=(editable.package,),
         evidence=(f"project: {editable.project}", *([f"needed by {listed(stops, 12)}"] if stops else ())),
-        steps=(Remove(editable.package),),
-        advice="If you still need it, run `pip install -e .` in the folder where the project is now.",
+        steps=() if editable.lost else (Remove(editable.package),),
+        advice=advice,
         modules=tuple(dict.fromkeys(tops)),
         stops_import=True,
         depth=Depth.ROOT,
