@@ -4,7 +4,9 @@ Parsing a large environment takes longer than importing it. This reads only line
 and the compound statements there that hold an import. `pysource_tree` is the exact reader.
 """
 
+import io
 import re
+from functools import cached_property
 
 # An import is [module, names, guard], all text, so that it can be cached as it is:
 #   module  dotted, with the leading dots of a relative import
@@ -17,7 +19,7 @@ TRY = "T"  # then the number of a `try` whose handlers swallow an ImportError
 FALLBACK = "F"  # then the number of the `try` that this handler belongs to
 MAYBE = "?"  # a function, a loop, a context manager
 
-_FROM = r"from[ \t]*([\w.\x80-\xff]+)[ \t]*(?:\\\n\s*)?import\b[ \t]*(?:\\\n\s*)?"
+_FROM = r"from[ \t]*([\w.]+)[ \t]*(?:\\\n\s*)?import\b[ \t]*(?:\\\n\s*)?"
 _NAMES = r"(\([^()#]*(?:#.*\n[^()#]*)*\)|[^\n\\#;]*(?:\\\n[^\n\\#;]*)*)"
 _PLAIN = r"import[ \t]+([^\n\\#;]*(?:\\\n[^\n\\#;]*)*)"
 _TOP_LINE = re.compile(rf"\n(?=[fitw])(?:{_FROM}{_NAMES}|{_PLAIN}|(?:if|try|with)\b)")
@@ -32,17 +34,21 @@ _COMMENT = re.compile(r"#.*")
 _CATCHES = re.compile(r"^\W*$|\b(?:ImportError|ModuleNotFoundError|(?:Base)?Exception|[a-z_]\w*|[A-Z_]+)\b")
 _MAX_HEADER = 2000
 _MAX_NESTING = 100  # Python's own limit
+# Each `elif` repeats the conditions before it: this is room for a thousand that each hold an import.
+_MAX_GUARDS = 32 << 20
 
 
 def as_text(source: bytes) -> str:
-    """The source with a line break in front. Latin-1 never fails, and costs no more than a copy."""
-    text = "\n" + source.removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    return text.replace("\r\n", "\n") if "\r" in text else text
+    """The source with a line break in front.
+
+    Not `importlib.util.decode_source`: it refuses a stray byte in a comment, which Python 3.6 to 3.13 import.
+    """
+    return "\n" + io.TextIOWrapper(io.BytesIO(source), "utf-8-sig", "replace").read()
 
 
 def names_of(written: str) -> list[str]:
     """The names in `a as b, (c)`: a and c."""
-    if written.isidentifier() and written.isascii():
+    if written.isidentifier():
         return [written]
     return [words[0] for words in clauses_of(written)]
 
@@ -50,8 +56,6 @@ def names_of(written: str) -> list[str]:
 def clauses_of(written: str) -> list[list[str]]:
     if "#" in written:
         written = _COMMENT.sub("", written)
-    if not written.isascii():
-        written = _from_utf8(written)
     parts = written.strip("() \t\n").replace("\\", " ").split(",")
     return [words for part in parts if (words := part.split())]
 
@@ -62,7 +66,7 @@ def catches_import_error(handled: str) -> bool:
 
 
 def scan(source: bytes) -> list[Statement]:
-    """The imports outside functions and classes, in order."""
+    """The imports outside functions and classes, in order. Raises ValueError at too many branches."""
     last = source.rfind(b"import")
     if last < 0:
         return []
@@ -73,19 +77,23 @@ def scan(source: bytes) -> list[Statement]:
     text = as_text(source[: after.start()] if after and source[after.start() - 1] not in b"\\\r" else source)
     strings = Strings(text)
     found: list[Statement] = []
-    position = 0
+    position, room = 0, _MAX_GUARDS
     search = _TOP_LINE.search
     while line := search(text, position):
         start, position = line.span()
         module, names, plain = line.groups()
         if module is None and plain is None:
-            position = _scan_block(text, start, strings, found)
+            position, imports = _scan_block(text, start, strings)
+            for name, written, clauses in imports:
+                found.append([name, written, "\n".join(mark for each in clauses for mark in each.marks)])
+                if (room := room - len(found[-1][2])) < 0:
+                    raise ValueError("its imports are behind too many branches")
         elif start > strings.next and (closed := strings.end_of_enclosing(start)):
             position = closed
         elif module is None:
             found += [[name, "", ""] for name in names_of(plain)]
         elif names:
-            found.append([module if module.isascii() else _from_utf8(module), names, ""])
+            found.append([module, names, ""])
     return found
 
 
@@ -143,21 +151,62 @@ def block_end(text: str, start: int) -> int:
 class _Clause:
     """One branch of a compound statement."""
 
-    def __init__(self, indent: int, keyword: str, header: int, before: "_Clause | None") -> None:
-        self.indent, self.keyword, self.header = indent, keyword, header
+    def __init__(self, text: str, indent: int, keyword: str, header: int, before: "_Clause | None") -> None:
+        self.text, self.indent, self.keyword, self.header = text, indent, keyword, header
         self.siblings: list[_Clause] = before.siblings if before else []
+        self.position = len(self.siblings)
         self.siblings.append(self)
         self.raises = False
 
+    @cached_property
+    def condition(self) -> str:
+        """What stands between the keyword and its colon, on one line."""
+        depth = 0
+        rest = _COMMENT.sub("", self.text[self.header : self.header + _MAX_HEADER])
+        for mark in re.finditer(r"[()\[\]{}]|:(?!=)", rest):
+            if mark.group() == ":" and depth == 0:
+                return " ".join(rest[: mark.start()].replace("\\\n", " ").split())
+            depth += (mark.group() in "([{") - (mark.group() in ")]}")
+        return "unknown"
 
-def _scan_block(text: str, start: int, strings: Strings, found: list[Statement]) -> int:
+    @cached_property
+    def marks(self) -> list[str]:
+        """Ask once the whole statement has been read."""
+        first, keyword = self.siblings[0], self.keyword
+        if first.keyword == "if":
+            own = [] if keyword == "else" else [IF + self.condition]
+            return [UNLESS + other.condition for other in self.siblings[: self.position]] + own
+        if first.keyword == "try":
+            if keyword == "except":
+                return [f"{FALLBACK}{first.header}" if catches_import_error(self.condition) else MAYBE]
+            if len(self.siblings) == 1:  # its handlers were not seen
+                return [MAYBE]
+            if keyword == "try" and any(catches_import_error(each.condition) for each in first.swallowing):
+                return [f"{TRY}{first.header}"]
+            return [MAYBE] if keyword == "else" and first.swallowing else []
+        return [] if keyword == "with" and "catch_warnings" in self.condition else [MAYBE]
+
+    @cached_property
+    def swallowing(self) -> list["_Clause"]:
+        return [each for each in self.siblings if each.keyword == "except" and not each._gives_up()]
+
+    def _gives_up(self) -> bool:
+        line = self.text[self.header : self.header + _MAX_HEADER].partition("\n")[0]
+        return self.raises or line.partition(":")[2].lstrip().startswith("raise")
+
+
+_Guarded = tuple[str, str, tuple[_Clause, ...]]  # module, names, the branches around it
+
+
+def _scan_block(text: str, start: int, strings: Strings) -> tuple[int, list[_Guarded]]:
+    """Where the compound statement ends, and its imports."""
     end = block_end(text, start)
     if text.find("import", start, end) < 0 and text.find('"""', start, end) < 0:
-        return end
+        return end, []
     if closed := strings.end_of_enclosing(start):
-        return closed
+        return closed, []
     stack: list[_Clause] = []
-    imports: list[tuple[str, str, tuple[_Clause, ...]]] = []
+    imports: list[_Guarded] = []
     position = start
     while True:
         line = _BLOCK_LINE.search(text, position, end)
@@ -168,7 +217,7 @@ def _scan_block(text: str, start: int, strings: Strings, found: list[Statement])
                 end = block_end(text, closed - 1)
             continue
         if line is None:
-            break
+            return end, imports
         position = line.end()
         spaces, module, names, plain, keyword = line.groups()
         indent, before = len(spaces), None
@@ -182,63 +231,12 @@ def _scan_block(text: str, start: int, strings: Strings, found: list[Statement])
                 keyword in ("elif", "else", "except", "finally") and before and before.indent == indent
             )
             if len(stack) < _MAX_NESTING:
-                stack.append(_Clause(indent, keyword, position, before if continues else None))
+                stack.append(_Clause(text, indent, keyword, position, before if continues else None))
         elif not any(clause.keyword in ("def", "class", "async") for clause in stack):
             pairs = [(module, names)] if module else [(name, "") for name in names_of(plain)]
             imports += [(name, written, tuple(stack)) for name, written in pairs]
-    guards: dict[tuple[_Clause, ...], str] = {}
-    for module, names, clauses in imports:
-        if clauses not in guards:
-            guards[clauses] = "\n".join(mark for clause in clauses for mark in _marks(text, clause))
-        found.append([module, names, guards[clauses]])
-    return end
-
-
-def _marks(text: str, clause: _Clause) -> list[str]:
-    first, keyword = clause.siblings[0], clause.keyword
-    if len(clause.siblings) > _MAX_NESTING:
-        return [MAYBE]
-    if first.keyword == "if":
-        earlier = clause.siblings[: clause.siblings.index(clause)]
-        own = [] if keyword == "else" else [IF + _header(text, clause)]
-        return [UNLESS + _header(text, other) for other in earlier] + own
-    if first.keyword == "try":
-        if keyword == "except":
-            return [f"{FALLBACK}{first.header}" if catches_import_error(_header(text, clause)) else MAYBE]
-        swallowing = [
-            each for each in clause.siblings if each.keyword == "except" and not _raises(text, each)
-        ]
-        if len(clause.siblings) == 1:  # its handlers were not seen
-            return [MAYBE]
-        if keyword == "try" and any(catches_import_error(_header(text, each)) for each in swallowing):
-            return [f"{TRY}{first.header}"]
-        return [MAYBE] if keyword == "else" and swallowing else []
-    return [] if keyword == "with" and "catch_warnings" in _header(text, clause) else [MAYBE]
-
-
-def _raises(text: str, handler: _Clause) -> bool:
-    line = text[handler.header : handler.header + _MAX_HEADER].partition("\n")[0]
-    return handler.raises or line.partition(":")[2].lstrip().startswith("raise")
-
-
-def _header(text: str, clause: _Clause) -> str:
-    """What stands between the keyword and its colon, on one line."""
-    depth = 0
-    rest = _COMMENT.sub("", text[clause.header : clause.header + _MAX_HEADER])
-    for mark in re.finditer(r"[()\[\]{}]|:(?!=)", rest):
-        if mark.group() == ":" and depth == 0:
-            return " ".join(rest[: mark.start()].replace("\\\n", " ").split())
-        depth += (mark.group() in "([{") - (mark.group() in ")]}")
-    return "unknown"
 
 
 def _escaped(text: str, position: int) -> bool:
     before = text[max(position - 64, 0) : position]
     return (len(before) - len(before.rstrip("\\"))) % 2 == 1
-
-
-def _from_utf8(text: str) -> str:
-    try:
-        return text.encode("latin-1").decode()
-    except UnicodeError:
-        return text

@@ -81,8 +81,6 @@ def sets_attribute(text: str, name: str) -> bool:
 
 
 def has_word(text: str, word: str) -> bool:
-    if not word.isascii():
-        return word.encode().decode("latin-1") in text
     # The look-behind comes last so that the search can start from the literal.
     return word in text and bool(re.search(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})", text))
 

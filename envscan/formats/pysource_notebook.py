@@ -1,13 +1,20 @@
 """A Jupyter notebook's code cells as Python source."""
 
+import ast
 import json
 import re
+from textwrap import dedent
+
+from envscan.formats import pysource, pysource_tree
+
+MAX_BYTES = 256 << 20  # outputs count, and GitHub takes files of up to 100 MiB
 
 # Cell magics whose body is still Python.
 _PYTHON_CELLS = re.compile(r"%%(?:time|timeit|capture|prun)\b")
 _MAGIC = re.compile(
     r"^([ \t]*)(?:\w[\w, ]*= *)?[%!](?![ =]).*(?:\\\n.*)*|^([ \t]*)(?:! .*|\?.*|[\w.]+\?\??)$", re.M
 )
+_PROMPT = re.compile(r"^(?:>>>|\.\.\.|In \[\d+\]:| +\.\.\.:) ", re.M)  # IPython drops them from a paste
 _INSTALLS = re.compile(
     r"^[ \t]*[%!].{0,500}\b(?:pip3?|conda|mamba|micromamba|uv)\b.{0,500}\b(?:install|add)\b|^%cd\b", re.M
 )
@@ -22,6 +29,38 @@ def cells(data: bytes) -> list[str]:
         return ["".join(cell.get("source", cell.get("input", ""))) for cell in code]
     except (AttributeError, KeyError, TypeError, RecursionError, ValueError) as error:
         raise ValueError("it is not a Jupyter notebook") from error
+
+
+def tree(cells: list[str]) -> ast.Module | None:
+    """All cells as one module, in which a line number is that of the cell. None: too large or too deep."""
+    if pysource_tree.is_too_long("\n".join(cells).encode(errors="replace")):
+        return None
+    body: list[ast.stmt] = []
+    for number, cell in enumerate(cells, 1):
+        parsed = _cell_tree(cell.replace("\r\n", "\n"))
+        if parsed is None:
+            return None
+        for count, node in enumerate(ast.walk(parsed)):
+            # A `try` is known by its line, so each needs its own.
+            vars(node)["lineno"] = f"{number}.{count}" if isinstance(node, ast.Try) else number
+        body += parsed.body
+    return ast.Module(body, [])
+
+
+def _cell_tree(cell: str) -> ast.Module | None:
+    parsed = pysource_tree.parse(cell.encode(errors="replace"))
+    if isinstance(parsed, SyntaxError):
+        source = as_python(dedent(_PROMPT.sub("", cell))).encode(errors="replace")
+        if isinstance(parsed := pysource_tree.parse(source), SyntaxError):
+            # IPython takes `ls data` too, and the kernel may have a newer grammar. Its imports still run.
+            lines = (
+                f"from {module} import {','.join(pysource.names_of(names))}" if names else f"import {module}"
+                for module, names, guard in pysource.scan(source)
+                if not guard
+            )
+            trees = (pysource_tree.parse(line.encode()) for line in lines)
+            return ast.Module([each.body[0] for each in trees if isinstance(each, ast.Module)], [])
+    return parsed
 
 
 def as_python(cell: str) -> str:

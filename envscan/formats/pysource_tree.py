@@ -1,21 +1,28 @@
 """Python source read exactly, through its syntax tree: for the user's own files, and to verify a suspect."""
 
 import ast
+import re
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 
 from envscan.formats.pysource import FALLBACK, IF, MAYBE, TRY, UNLESS, Statement, catches_import_error
 
-MAX_PARSED = 4 << 20  # the tree takes about a hundred times the source's size
+MAX_TOKENS = 500_000  # some 50,000 lines; the tree takes up to 800 bytes for each
+_TOKEN = re.compile(rb"""[\w\\]+|#.*|"[^"\n{]*"|'[^'\n{]*'|\S|(?<=[\w"'])\r?\n|\r(?!\n)""")
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DYNAMIC_IMPORTS = ("import_module", "__import__")
 Guard = tuple[str, ...]
 
 
+def is_too_long(source: bytes) -> bool:
+    return len(source) > MAX_TOKENS and any(islice(_TOKEN.finditer(source), MAX_TOKENS, None))
+
+
 def parse(source: bytes) -> ast.Module | SyntaxError | None:
     """The tree, or why there is none. None: too large or too deep to tell."""
-    if len(source) > MAX_PARSED:
+    if is_too_long(source):
         return None
     try:
         with warnings.catch_warnings():

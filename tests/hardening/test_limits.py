@@ -57,15 +57,16 @@ def test_loader_cache_entries():
         ldcache.read_entries(data)
 
 
-def test_only_the_start_of_a_huge_file_is_read(tmp_path):
+def test_a_huge_file_is_refused(tmp_path):
     write(tmp_path / "RECORD", "")
     os.truncate(tmp_path / "RECORD", 1 << 32)
-    assert len(Inputs({}, "/").read_bytes(str(tmp_path / "RECORD"))) == 64 << 20
+    inputs = Inputs({}, "/")
+    assert inputs.read_bytes(str(tmp_path / "RECORD")) is None and inputs.unchecked[0].needed
 
 
 def test_a_source_too_large_or_deep_to_parse_still_gives_its_imports():
-    assert isinstance(pysource_tree.parse(b"#" * (4 << 20)), ast.Module)
-    for body in (b"#" * (4 << 20), b"x = " + b"-" * 100_000 + b"1"):
+    assert isinstance(pysource_tree.parse(b"x = b'" + b"\\x00" * (1 << 20) + b"'"), ast.Module)
+    for body in (b"D = [" + b"1," * 250_000 + b"]", b"x = " + b"-" * 100_000 + b"1"):
         assert pysource_tree.parse(b"import a\n" + body) is None
         assert pysource.scan(b"import a\n" + body) == [["a", "", ""]]
 

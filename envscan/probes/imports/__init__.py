@@ -94,7 +94,7 @@ def _walks(inputs: Inputs, snapshot: Snapshot, python: Interpreter, sources: Sou
     by_folder: dict[str | None, list[str]] = {None: []} if job.module else {}
     for script in job.scripts:
         # Python follows a link to a script; Jupyter starts the kernel where the notebook is listed.
-        start = script if script.endswith(".ipynb") else inputs.real_path(script)
+        start = script if sources.is_notebook(script) else inputs.real_path(script)
         start = script if os.path.dirname(script) == job.application else start
         by_folder.setdefault(os.path.dirname(start), []).append(script)
     for number, (folder, scripts) in enumerate(by_folder.items() or [(None, [])]):

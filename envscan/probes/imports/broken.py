@@ -14,6 +14,7 @@ from envscan.formats.pysource import names_of
 from envscan.inputs import Inputs
 from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node, absolute
 from envscan.probes.imports.ownership import python_path_spelling
+from envscan.probes.imports.sources import Sources
 from envscan.probes.imports.suspects import Lack, Use
 from envscan.probes.imports.walk import JOB, Walk
 
@@ -68,7 +69,7 @@ class Predictor:
             else None,
             recorded=recorded,
             importer=self._ownership.package(node.module),
-            site=_site(node.module.path, line),
+            site=_site(self._sources, node.module.path, line),
             chain=tuple(name for name in route.chain if name != JOB),
             stops=tuple(dict.fromkeys([*(name for name in route.chain[:1] if name in walk.mains), *stops])),
             need=self._need(use, sure, likely, stops),
@@ -261,7 +262,7 @@ def _installs(copy: Distribution, module: str) -> bool:
     return module in copy.modules or any(f"{main}.".startswith(f"{module}.") for main in copy.main_imports)
 
 
-def _site(path: str, line: int) -> str:
+def _site(sources: Sources, path: str, line: int) -> str:
     if not line:
         return path
-    return f"{path}, code cell {line}" if path.endswith(".ipynb") else f"{path}:{line}"
+    return f"{path}, code cell {line}" if sources.is_notebook(path) else f"{path}:{line}"

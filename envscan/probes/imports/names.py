@@ -192,7 +192,8 @@ class Names:
 
     def _read_depths(self, path: str) -> list[Any]:
         text = self._sources.text(path)
-        unknown = bool(self._sources.installed(path).damage) or pysource_names.fills_its_namespace(text)
+        source = self._sources.installed(path)
+        unknown = bool(source.damage or source.beyond) or pysource_names.fills_its_namespace(text)
         return [sorted(pysource_names.bound_in_blocks(text)), pysource_names.has_getattr(text), unknown]
 
     def _lineage(self, module: Module) -> Iterator[Module]:

@@ -2,14 +2,17 @@
 
 import ast
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from envscan import knowledge
 from envscan.formats import pysource, pysource_names, pysource_tree
 from envscan.formats.pysource import Statement
-from envscan.inputs import Inputs
+from envscan.inputs import MAX_READ, Inputs
 
 _LAZY_MARKS = (b"_LazyModule", b"\ndef __getattr__(", b"\n    def __getattr__(name", b"\n__getattr__")
+_UNPARSED = f"it has over {pysource_tree.MAX_TOKENS:,} tokens, or is nested too deeply to parse"
+_NOTEBOOK = re.compile(rb'[^\w#"\'{]*\{\s*"(?:cells|metadata|nbformat\w*|worksheets)"\s*:')
 
 
 class Source(NamedTuple):
@@ -21,21 +24,23 @@ class Source(NamedTuple):
     lines: list[int] | None = None  # of each statement, in the user's own files
     attributes: list[Any] | None = None  # as `pysource_tree.attribute_uses`, in the user's own files
     syntax_error: str = ""  # by envscan's own Python
+    beyond: str = ""  # the limit that kept it from being read in full
 
 
 class Sources:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self._watched = _watched_attributes()
+        self._refused: set[str] = set()
         self._texts: dict[str, str] = {}
         self._trees: dict[str, ast.Module | None] = {}
 
     def installed(self, path: str) -> Source:
-        return Source(*self._inputs.fact("imports", path, self._scan))
+        return self._source("imports", path, self._scan)
 
     def own(self, path: str) -> Source:
         """One of the user's files, with the imports inside its functions."""
-        return Source(*self._inputs.fact("own imports", path, self._parse))
+        return self._source("own imports", path, self._parse)
 
     def text(self, path: str) -> str:
         if path not in self._texts:
@@ -48,23 +53,50 @@ class Sources:
             self._trees[path] = tree if isinstance(tree, ast.Module) else None
         return self._trees[path]
 
+    def is_notebook(self, path: str) -> bool:
+        """By its name or by its start: a download or a copy may be called anything."""
+
+        def starts_as_one(path: str) -> bool:
+            return bool(_NOTEBOOK.match((self._inputs.read_bytes(path, 256) or b"").replace(b"\0", b"")))
+
+        return path.lower().endswith(".ipynb") or self._inputs.fact("notebook", path, starts_as_one)
+
     def changes_path(self, path: str) -> bool:
-        if not path.endswith(".ipynb"):
+        if not self.is_notebook(path):
             return pysource_names.edits_path(self.text(path))
         from envscan.formats import pysource_notebook
 
         try:
-            cells = pysource_notebook.cells(self._inputs.read_bytes(path) or b"")
+            cells = pysource_notebook.cells(self._inputs.read_bytes(path, pysource_notebook.MAX_BYTES) or b"")
         except ValueError:
             return False
         tests = (pysource_names.edits_path, pysource_notebook.changes_what_is_importable)
         return any(test(cell) for cell in cells for test in tests)
 
-    def _scan(self, path: str) -> list[Any]:
-        data = self._inputs.read_bytes(path)
-        if damage := _damage(data):
-            return [[], damage]
-        assert data is not None
+    def _source(self, kind: str, path: str, read: Callable[[str], Source]) -> Source:
+        """`read` raises ValueError at a limit."""
+
+        def fields(path: str) -> list[Any]:
+            try:
+                return list(read(path))
+            except ValueError as limit:
+                return list(Source([], beyond=str(limit)))
+
+        source = Source(*self._inputs.fact(kind, path, fields))
+        if source.beyond and path not in self._refused:
+            self._refused.add(path)
+            self._inputs.skip(f"the imports of {path}", source.beyond, needed=True)
+        return source
+
+    def _read(self, path: str, limit: int = MAX_READ) -> bytes | None:
+        if (status := self._inputs.stat(path)) and status.st_size > limit:
+            raise ValueError(f"it is larger than {limit >> 20} MiB")
+        return self._inputs.read_bytes(path, limit)
+
+    def _scan(self, path: str) -> Source:
+        data = self._read(path)
+        if data is None or b"\0" in data:
+            return _damaged(data)
         statements = pysource.scan(data)
         lazy, discovers = False, None
         if path.endswith("__init__.py"):
@@ -76,31 +108,45 @@ class Sources:
             for module in {each[0] for each in statements if not each[1] and each[0] in self._watched}
             for attribute in pysource_names.mentions_outside_functions(data, self._watched[module])
         ]
-        return [statements, "", lazy, discovers, sorted(mentions)]
+        return Source(statements, "", lazy, discovers, sorted(mentions))
 
-    def _parse(self, path: str) -> list[Any]:
-        data = self._inputs.read_bytes(path)
-        if damage := _damage(data):
-            return [[], damage]
-        assert data is not None
+    def _parse(self, path: str) -> Source:
+        if self.is_notebook(path):
+            return self._parse_notebook(path)
+        data = self._read(path)
+        if data is None or b"\0" in data:
+            return _damaged(data)
+        tree = pysource_tree.parse(data)
+        if tree is None:
+            return Source(pysource.scan(data), beyond=_UNPARSED)
+        if isinstance(tree, SyntaxError):
+            return Source(pysource.scan(data), syntax_error=f"line {tree.lineno or 1}: {tree.msg}")
+        return _from_tree(tree)
+
+    def _parse_notebook(self, path: str) -> Source:
+        from envscan.formats import pysource_notebook as notebook
+
+        if (data := self._read(path, notebook.MAX_BYTES)) is None:
+            return _damaged(data)
         try:
-            tree = _notebook_tree(data) if path.endswith(".ipynb") else pysource_tree.parse(data)
+            cells = notebook.cells(data)
         except ValueError as error:
-            return [[], str(error)]
-        if not isinstance(tree, ast.Module):
-            problem = f"line {tree.lineno or 1}: {tree.msg}" if tree else ""
-            return [pysource.scan(data), "", False, None, None, None, None, problem]
-        imports = pysource_tree.imports(tree, deferred=True)
-        uses = {use[:3]: list(use) for use in reversed(pysource_tree.attribute_uses(tree, deferred=True))}
-        return [
-            [each for each, _ in imports],
-            "",
-            False,
-            None,
-            None,
-            [line for _, line in imports],
-            list(uses.values()),
-        ]
+            return Source([], str(error))
+        tree = notebook.tree(cells)
+        return _from_tree(tree) if tree else Source([], beyond=_UNPARSED)
+
+
+def _damaged(data: bytes | None) -> Source:
+    nul = "it holds NUL bytes, as a damaged, compressed or UTF-16 file does"
+    return Source([], "it cannot be read" if data is None else nul)
+
+
+def _from_tree(tree: ast.Module) -> Source:
+    imports = pysource_tree.imports(tree, deferred=True)
+    uses = {use[:3]: list(use) for use in reversed(pysource_tree.attribute_uses(tree, deferred=True))}
+    return Source(
+        [each for each, _ in imports], lines=[line for _, line in imports], attributes=list(uses.values())
+    )
 
 
 def _watched_attributes() -> dict[str, re.Pattern[bytes]]:
@@ -114,24 +160,3 @@ def _watched_attributes() -> dict[str, re.Pattern[bytes]]:
         module: re.compile(rf"{aliases[module]}\.({'|'.join(each)})\b".encode())
         for module, each in names.items()
     }
-
-
-def _damage(data: bytes | None) -> str:
-    return "it cannot be read" if data is None else "it holds NUL bytes" if b"\0" in data else ""
-
-
-def _notebook_tree(data: bytes) -> ast.Module:
-    """All cells as one module, in which a line number is that of the code cell."""
-    from envscan.formats import pysource_notebook
-
-    body: list[ast.stmt] = []
-    for number, cell in enumerate(pysource_notebook.cells(data), 1):
-        tree = pysource_tree.parse(cell.encode(errors="replace"))
-        if not isinstance(tree, ast.Module):
-            tree = pysource_tree.parse(pysource_notebook.as_python(cell).encode(errors="replace"))
-        if isinstance(tree, ast.Module):
-            for count, node in enumerate(ast.walk(tree)):
-                # A `try` is known by its line, so each needs its own.
-                vars(node)["lineno"] = f"{number}.{count}" if isinstance(node, ast.Try) else number
-            body += tree.body
-    return ast.Module(body, [])
