@@ -71,7 +71,7 @@ class _Case:
         self.asker = askers[-1].place.package if askers else ""
         self.importer = distribution(others[0]) if others and self.asker else ""
         self.is_public = self.top in _names("modules") or self.top in load("explain-names")["distributions"]
-        self.is_installed = any(frame.place.package == self.top for frame in reading.frames)
+        self.is_installed = self.top in reading.packages
 
     def own_file(self) -> str:
         """A file of the user's that is, or lies in, the top-level module."""
@@ -145,8 +145,8 @@ def _is_project_module(case: _Case) -> bool:
 
 
 def _not_installed(case: _Case) -> Diagnosis:
-    name, text = case.provider, case.reading.text
-    if re.search(r"pip-build-env|build_meta\.py|Getting requirements to build", text):
+    name = case.provider
+    if case.reading.mentions(r"pip-build-env|build_meta\.py|Getting requirements to build"):
         summary = f"pip builds in an isolated environment, which lacks {name}"
         note = f"Install {name} first, then pass --no-build-isolation."
         return case.verdict("build-isolation", "environment", summary, note, name)
@@ -157,7 +157,7 @@ def _not_installed(case: _Case) -> Diagnosis:
         else summary
     )
     summary += f", though {case.importer} imports it" if case.importer else ""
-    if re.search(r"ipython-input|ipykernel|Cell In|Input In", text):
+    if case.reading.mentions(r"ipython-input|ipykernel|Cell In|Input In"):
         summary += ": the Jupyter kernel may be another Python than the one that holds it"
     elif name in case.reading.listed.packages:
         summary += ", yet the package list shows it: that list is of another Python"

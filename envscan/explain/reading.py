@@ -51,11 +51,23 @@ class Reading:
         found = tracebacks.parse(lines)
         self.failures, self.frames, self.quoted_code = found.failures, found.frames, found.quoted_code
         self.listed = listings.parse(lines)
+        self._mentions: dict[str, bool] = {}
         self._failure_at = {at: failure for failure in self.failures for at in failure.extent}
 
     @cached_property
     def text(self) -> str:
         return "\n".join(line.text for line in self.lines)
+
+    @cached_property
+    def packages(self) -> set[str]:
+        """Those that any frame lies in."""
+        return {frame.place.package for frame in self.frames}
+
+    def mentions(self, pattern: str) -> bool:
+        """Anywhere in the text, which is searched once however many errors ask."""
+        if pattern not in self._mentions:
+            self._mentions[pattern] = bool(re.search(pattern, self.text))
+        return self._mentions[pattern]
 
     def output(self) -> Iterator[tuple[int, Line]]:
         """The lines that a program printed, less the source code that tracebacks quote."""
