@@ -4,6 +4,7 @@ An agent answers in marked lines on standard output, so whatever else is printed
 """
 
 import json
+import locale
 import os
 import signal
 import subprocess
@@ -114,7 +115,8 @@ class Child:
         finally:
             self.kill()
         self._reader.join(GRACE_SECONDS / 2)
-        return Ended(status, tuple(self._messages), _text(self._output).strip())
+        output = self._output.replace(b"\r\n", b"\n").decode(locale.getpreferredencoding(False), "replace")
+        return Ended(status, tuple(self._messages), output.strip())
 
     def kill(self) -> None:
         self.signal_end()
@@ -142,16 +144,6 @@ class Child:
                         self._on_message(message)
                 elif line.strip():
                     self._output = (self._output + line)[-KEPT_OUTPUT:]
-
-
-def _text(output: bytes) -> str:
-    if sys.platform == "win32":  # a pipe carries the legacy code page, unless Python is in UTF-8 mode
-        output = output.replace(b"\r\n", b"\n")
-        try:
-            return output.decode()
-        except UnicodeDecodeError:
-            return output.decode("mbcs", "replace")
-    return output.decode("utf-8", "replace")
 
 
 def _message(line: bytes) -> Message | None:

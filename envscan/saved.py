@@ -1,11 +1,11 @@
 """Saved reports, read as they arrive: in a fence, inside a comment, from PowerShell or through a pipe."""
 
-import codecs
 import json
 import os
 import re
 import sys
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any, cast
 
 from envscan import codec
@@ -13,13 +13,14 @@ from envscan.errors import ScanError
 from envscan.facts import Unchecked
 from envscan.facts.choices import literal_fields
 from envscan.facts.snapshot import Snapshot
+from envscan.formats.text import decode, unpacked
 from envscan.report import SCHEMA_VERSION
 
 MAX_BYTES = 32 << 20
 ASK_FOR_JSON = "ask for the file that `envscan -o report.json` writes"
 MARKDOWN_MARK = "### envscan: "  # how a Markdown report begins
 
-_OPENING = r'\{\s*"(?:schema_version|verdict|findings|unchecked|snapshot)"\s*:'
+_OPENING = r'\{\s*"(?:schema_version|verdict|complete|findings|unchecked|snapshot)"\s*:'
 _MAX_OPENINGS = 20
 _MAX_UNKNOWN = 5
 
@@ -37,12 +38,12 @@ def load(path: str) -> Snapshot:
     """The snapshot of the report at `path`; "-" is standard input."""
     snapshot = snapshot_in(document_in(read_text(path), path), path)
     why = "the report is edited, or from a newer envscan"
-    unknown = [Unchecked(what, why) for what in dict.fromkeys(_unknown_choices(snapshot))]
+    unknown = [Unchecked(what, why, needed=True) for what in dict.fromkeys(_unknown_choices(snapshot))]
     return snapshot._replace(unchecked=tuple(dict.fromkeys([*snapshot.unchecked, *unknown[:_MAX_UNKNOWN]])))
 
 
 def read_text(path: str) -> str:
-    return _decode(_read(path))
+    return decode(_read(path))
 
 
 def document_in(text: str, path: str) -> dict[str, Any]:
@@ -95,32 +96,24 @@ def _name(path: str) -> str:
 
 
 def _read(path: str) -> bytes:
+    if path == "-" and sys.stdin is None:
+        raise ScanError("standard input is closed")
+    if path != "-" and os.path.isdir(path):
+        raise ScanError(
+            f"{path} is a folder, not a report", "`envscan diff FOLDER` compares the reports in it"
+        )
+    data = bytearray()
     try:
-        if path == "-":
-            if sys.stdin is None:
-                raise ScanError("standard input is closed")
-            data = sys.stdin.buffer.read(MAX_BYTES + 1)
-        elif os.path.isdir(path):
-            raise ScanError(
-                f"{path} is a folder, not a report", "`envscan diff FOLDER` compares the reports in it"
-            )
-        else:
-            with open(path, "rb") as file:
-                # Asking for the limit outright would allocate it for every small file.
-                data = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
+        with ExitStack() as stack:
+            stream = unpacked(sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb")))
+            # Asking for the limit outright would allocate it for every small file.
+            while len(data) <= MAX_BYTES and (piece := stream.read(1 << 18)):
+                data += piece
     except (OSError, ValueError) as error:
         raise ScanError(f"cannot read {_name(path)}: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > MAX_BYTES:
         raise ScanError(f"{_name(path)} is over {MAX_BYTES >> 20} MB, too large to be an envscan report")
-    return data
-
-
-def _decode(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
-    try:
-        return codecs.getincrementaldecoder(encoding)().decode(data)  # a cut may fall inside a character
-    except UnicodeDecodeError:
-        return data.decode("cp1252" if encoding.startswith("utf-8") else encoding, "replace")
+    return bytes(data)
 
 
 def _find_json(text: str, name: str) -> Any:
@@ -146,7 +139,7 @@ def _find_json(text: str, name: str) -> Any:
 def _as_before_pasting(text: str) -> str:
     """Without the quote marks of a reply, the rank labels of `srun -l`, and a word processor's typography."""
     text = re.sub(r"(?m)^(?:[ \t]{0,8}>)+|^ {0,8}\d+: ", "", text)
-    return text.translate({0xA0: " ", 0x201C: '"', 0x201D: '"', 0xFEFF: None, 0x200B: None})
+    return text.translate({0xA0: " ", 0x201C: '"', 0x201D: '"', 0xFEFF: None, 0x200B: None, 0: None})
 
 
 def _embedded_json(text: str, name: str) -> Any:

@@ -1,17 +1,16 @@
 """Diagnose an error, a job log or a forum post."""
 
 import argparse
-import gzip
 import json
 import sys
-import zlib
 from contextlib import ExitStack
-from typing import IO, cast
+from typing import IO
 
 from envscan.cli.output import print_text
 from envscan.errors import ScanError
 from envscan.explain import explain, read, render
 from envscan.explain.reading import Reading
+from envscan.formats.text import unpacked
 from envscan.render.terminal import wants_colour
 from envscan.report import Report
 
@@ -23,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         default="-",
         metavar="FILE",
-        help="any text, or a .gz of it (default: standard input)",
+        help="any text, or a .gz, .bz2 or .xz of it (default: standard input)",
     )
     facts = parser.add_mutually_exclusive_group().add_argument
     facts("--report", metavar="REPORT", help="confirm or rule out each cause with a saved report")
@@ -59,13 +58,11 @@ def _read(path: str) -> Reading:
     try:
         with ExitStack() as stack:
             stream = _standard_input() if path == "-" else stack.enter_context(open(path, "rb"))
-            if hasattr(stream, "peek") and stream.peek(2).startswith(b"\x1f\x8b"):
-                stream = cast(IO[bytes], stack.enter_context(gzip.open(stream)))
-            return read(stream)
-    except (OSError, EOFError, zlib.error) as error:
-        is_a_message = isinstance(error, OSError) and " " in path and ":" in path
+            return read(unpacked(stream))
+    except OSError as error:
+        is_a_message = " " in path and ":" in path
         hint = "to explain a message, pipe it in: echo 'MESSAGE' | envscan explain" if is_a_message else ""
-        raise ScanError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}", hint) from None
+        raise ScanError(f"cannot read {name}: {error.strerror or error}", hint) from None
 
 
 def _standard_input() -> IO[bytes]:

@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
+from envscan.formats.text import encoding_of
+
 BLOCK = 1 << 18
 LONGEST_LINE = 2000
 _OVERLAP = 300  # between the pieces of a long line, so that a cut splits no message
@@ -19,12 +21,6 @@ _MOST_SHAPES = 100_000
 
 Row = tuple[int, str]  # line number, text
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _COLOUR = re.compile(rb"\x1b\[[0-9;?]{0,40}[A-Za-z]")
 _DROPPED = b"0123456789_*"
 _FOLD = bytes(
@@ -39,14 +35,13 @@ def words(text: str) -> list[bytes]:
 
 
 def blocks(stream: IO[bytes]) -> Iterator[bytes]:
-    """The stream as blocks of whole lines in an ASCII-compatible encoding, without colour codes."""
+    """The stream as blocks of whole lines in UTF-8, without colour codes."""
     data = stream.read(BLOCK)
-    wide = _wide_encoding(data)
-    decoder = codecs.getincrementaldecoder(wide)("replace") if wide else None
+    decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
     rest = b""
     while data:
         # NULs are left by a crashed file system, or by PowerShell appending UTF-16 to a narrow file.
-        data = rest + (decoder.decode(data).encode() if decoder else data).replace(b"\0", b"")
+        data = rest + decoder.decode(data).encode().replace(b"\0", b"")
         end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
         if len(data) - end > BLOCK:
             block, rest = data, data[-_OVERLAP:]
@@ -155,11 +150,7 @@ def _split(block: bytes) -> list[bytes]:
 
 
 def _pieces(raw: bytes) -> list[str]:
-    try:
-        text = raw.decode()
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", "replace")  # right for curly quotes; the ASCII of any other page survives
-    text = text.rstrip()
+    text = raw.decode(errors="replace").rstrip()  # a long line may be cut inside a character
     if len(text) <= LONGEST_LINE:
         return [text] if text else []
     return [text[at : at + LONGEST_LINE] for at in range(0, len(text) - _OVERLAP, LONGEST_LINE - _OVERLAP)]
@@ -167,14 +158,3 @@ def _pieces(raw: bytes) -> list[str]:
 
 def _plain(block: bytes) -> bytes:
     return _COLOUR.sub(b"", block) if b"\x1b" in block else block
-
-
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, name in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return name
-    sample = start[:4096]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > len(sample) // 3 and min(even, odd) < len(sample) // 20 + 1:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return None

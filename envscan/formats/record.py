@@ -1,7 +1,9 @@
 """The lists of files that installers keep: a wheel's RECORD, and conda-meta."""
 
+import csv
 import json
 from binascii import a2b_base64
+from contextlib import suppress
 
 # "sha256=DIGEST,SIZE", as in RECORD. It stays text until it is needed, since most rows never are.
 Recorded = str
@@ -27,15 +29,11 @@ def sha256_of(recorded: Recorded) -> str:
 
 def wheel_record(text: str) -> dict[str, Recorded]:
     """By path, relative to the folder that holds the .dist-info."""
-    lines = text.replace("\\", "/").splitlines()
-    rows = {
-        row[0]: row[2] for line in lines if (row := line.partition(","))[1] and not row[0].endswith(".pyc")
-    }
-    if '"' in text:  # a path with a comma in it
-        rows = {path: recorded for path, recorded in rows.items() if not path.startswith('"')}
-        for line in lines:
-            if line.startswith('"') and len(quoted := line.rsplit(",", 2)) == 3:
-                rows[quoted[0][1:-1].replace('""', '"')] = ",".join(quoted[1:])
+    rows = {}
+    with suppress(csv.Error):  # a RECORD that turns into garbage counts as one that is cut short there
+        for row in csv.reader(text.replace("\\", "/").splitlines()):
+            if len(row) > 1 and not row[0].endswith(".pyc"):
+                rows[row[0]] = ",".join(row[1:])
     return rows
 
 

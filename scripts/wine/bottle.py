@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 PYTHON = "3.10"
-_OWN_NEEDS = "importlib-metadata nvidia-ml-py packaging psutil tabulate tomli"
+_OWN_NEEDS = "charset-normalizer importlib-metadata nvidia-ml-py packaging psutil tabulate tomli"
 _LONGEST_RUN = 900
 
 

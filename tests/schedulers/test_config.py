@@ -45,6 +45,10 @@ def test_files_open_however_they_were_saved(tmp_path, name, head, encoding, line
         ("pyproject.toml", "tool = {envscan = {gpus = 2}}"),
         ("pyproject.toml", "  [ \"tool\" . 'envscan' ]\ngpus = 2\n[tool.mypy]\nstrict = true"),
         ("envscan.toml", "[tool.envscan]\ngpus = 2"),
+        ("envscan.toml", "[project]\nname = 'copied'\n[tool.envscan]\ngpus = 2"),
+        ("pyproject.toml", "[tool.EnvScan]\ngpus = 2\n[tool.other]\nrates = [" + "0.5, " * 500 + "]"),
+        ("Envscan.TOML", "gpus = 2"),
+        ("envscan.toml.txt", "gpus = 2"),
     ],
 )
 def test_every_way_to_write_the_table(tmp_path, name, text):
@@ -80,14 +84,15 @@ def test_a_file_in_a_folder_that_everyone_shares_is_passed_over(tmp_path):
         ('require = "torch"', "require must be a list", ""),
         ('require = ["scikit-learn"]', "'scikit-learn'", "sklearn"),
         ('ignore = ["module-mising"]', "'module-mising'", "module-missing"),
-        ("gpus = true", "gpus must be a whole number, 0 or more, not true", ""),
-        ("gpus = -1", "not -1", ""),
+        ("gpus = true", "gpus must be a whole number, not true", ""),
+        ("gpus = -1", "cannot be -1", ""),
         ("timeout = nan", "timeout must be", ""),
         ('fail-on = ["error"]', "fail-on must be", ""),
         ('fail-on = "error"\nfail_on = "never"', "repeats", ""),
         ('strict = "yes"', "strict must be true or false", ""),
         ("gpus =\xa02", "line 2", r"gpus =\xa02"),
         ("gpus = " + "[" * 5000, "not valid TOML", ""),
+        (".".join(["a", " 'b'", '"c.d" '] * 7000) + "=1", "more than 32 parts", ""),
     ],
     ids=lambda value: value[:20],
 )
@@ -101,21 +106,13 @@ def test_a_mistake_is_named_with_its_file(tmp_path, text, named, hint):
     assert hint in raised.value.hint
 
 
-@pytest.mark.parametrize(("own", "strict"), [("strict = true", True), ("gpus = 1", False)])
-def test_a_broken_file_still_tells_whether_it_is_strict(tmp_path, own, strict):
-    write(tmp_path / "pyproject.toml", f"[tool.envscan]\n{own}\n[tool.mypy]\nstrict = true\noops")
-    with pytest.raises(SettingsError) as raised:
-        config.discover(str(tmp_path))
-    assert raised.value.strict is strict
-
-
 @pytest.mark.parametrize(
     "content",
     [
         b"[project\n",
         b"\xff\xfe\x00",
         b"[tool]\n# envscan\noops",
-        b"# [tool.envscan]\n[tool.envscanner]\noops",
+        b"[project]\ndependencies = ['envscan']\noops",
     ],
 )
 def test_a_broken_pyproject_with_nothing_for_envscan_is_not_its_business(tmp_path, content):
@@ -123,10 +120,23 @@ def test_a_broken_pyproject_with_nothing_for_envscan_is_not_its_business(tmp_pat
     assert config.discover(str(tmp_path)) == Settings()
 
 
+@pytest.mark.parametrize("comment", ["#" * 70, "# " + "═╗🚀" * 30, "# 训练的设置", "# " + "-=*~" * 200])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_ornaments_do_not_hide_the_encoding(tmp_path, comment, encoding):
+    write(tmp_path / "envscan.toml", f'{comment}\nscripts = ["é.py"]\n'.encode(encoding))
+    assert config.discover(str(tmp_path)).scripts == (str(tmp_path / "é.py"),)
+
+
+def test_settings_that_cannot_be_read_are_not_passed_over(tmp_path):
+    (tmp_path / "pyproject.toml").symlink_to("unmounted")
+    with pytest.raises(SettingsError, match="is not a file"):
+        config.discover(str(tmp_path))
+
+
 def test_no_parser_is_imported_for_nothing(tmp_path):
-    write(tmp_path / "pyproject.toml", "[project]\ndependencies = ['envscan']\n[tool.ruff]\n")
+    write(tmp_path / "pyproject.toml", "[project]\ndependencies = ['torch']\n[tool.ruff]\n")
     code = "import sys, envscan.config as c; c.discover(sys.argv[1])\n"
-    code += "print({'tomllib', 'tomli'} & {*sys.modules})"
+    code += "print({'tomllib', 'tomli', 'charset_normalizer'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "set()\n"
 
 

@@ -1,4 +1,6 @@
+import gzip
 import json
+import lzma
 
 import pytest
 
@@ -29,6 +31,9 @@ OPENS = {
     "UTF-16 without a mark": TEXT.encode("utf-16-be"),
     "UTF-8 with a mark": TEXT.encode("utf-8-sig"),
     "Windows code page": TEXT.encode("cp1252"),
+    "gzip": gzip.compress(TEXT.encode()),
+    "xz of UTF-16": lzma.compress(TEXT.encode("utf-16")),
+    "prompt above": f"PS C:\\work> envscan --json\n{TEXT}\nPS C:\\work>",
     "quoted reply": prefixed("> "),
     "srun -l": prefixed("0: "),
     "no-break spaces": TEXT.replace("\n  ", "\n\xa0\xa0"),
@@ -46,7 +51,10 @@ REFUSED = {
     "damaged at snapshot.interpreter.version": TEXT.replace('"3.11.7"', "3.11"),
     "not an envscan report": '{"name": "package.json"}',
     "JSON, but not": "[1, 2]",
-    "holds no JSON": b"\x89PNG\r\n\x1a\n\xff\x00",
+    "holds no JSON": b"\x7fELF\r\n\x1a\n\xff\x00",
+    "an image": b"\x89PNG\r\n\x1a\n\xff\x00",
+    "ended before": lzma.compress(TEXT.encode())[:200],
+    "too large": gzip.compress(bytes(33 << 20), 1),
     "envscan explain": '{"schema_version": 1, "diagnoses": []}',
     "describes no machine": '{"schema_version": 1, "snapshot": {"rows": 1}}',
     "newer envscan": json.dumps({**DOCUMENT, "schema_version": 2}),
@@ -76,7 +84,7 @@ def test_markdown_is_answered_with_what_to_ask_for(tmp_path):
 
 def test_a_choice_that_this_release_does_not_know_is_unchecked(tmp_path):
     [unchecked] = load(tmp_path, TEXT.replace('"active"', '"frozen"')).unchecked
-    assert "status 'frozen'" in unchecked.what
+    assert "status 'frozen'" in unchecked.what and unchecked.needed
 
 
 def test_a_huge_file_is_refused(tmp_path):

@@ -1,0 +1,59 @@
+"""Files that people save or send, as text."""
+
+import io
+from typing import IO, cast
+
+# Among all code pages a few accents are a toss-up. The ASCII of any other page survives cp1252.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NOT_TEXT = {
+    b"PK\x03\x04": "a zip archive or an Office document",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"7z\xbc\xaf": "a 7z archive",
+    b"Rar!\x1a": "a RAR archive",
+    b"%PDF-": "a PDF",
+    b"\x89PNG": "an image",
+    b"\xff\xd8\xff": "an image",
+}
+
+
+def encoding_of(data: bytes) -> str:
+    from charset_normalizer import from_bytes  # late: most scans decode nothing
+
+    match = from_bytes(data, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    return match.encoding if match else "utf_8"
+
+
+def decode(data: bytes) -> str:
+    """With a line feed at the end of each line, whatever ended it."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "replace").read().lstrip("\ufeff")
+
+
+def unpacked(stream: IO[bytes]) -> IO[bytes]:
+    """What a gzip, bzip2 or xz file holds, or the stream itself. Raises OSError for what is no text."""
+    head: bytes = stream.peek(8) if hasattr(stream, "peek") else b""
+    for mark, what in _NOT_TEXT.items():
+        if head.startswith(mark):
+            raise OSError(f"it is {what}, not text")
+    for mark, module in ((b"\x1f\x8b", "gzip"), (b"BZh9", "bz2"), (b"\xfd7zXZ", "lzma")):
+        if head.startswith(mark):
+            try:
+                return io.BufferedReader(_Unpacking(__import__(module).open(stream)))
+            except ImportError:
+                raise OSError(f"it is compressed, and this Python was built without {module}") from None
+    return stream
+
+
+class _Unpacking(io.RawIOBase):
+    """Each decompressor has its own exceptions for damage."""
+
+    def __init__(self, source: io.BufferedIOBase) -> None:
+        self._source = source
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: object) -> int:
+        try:
+            return self._source.readinto(cast(bytearray, buffer))
+        except Exception as error:
+            raise OSError(str(error)) from None
