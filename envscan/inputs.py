@@ -67,6 +67,11 @@ class Inputs:
         self.stamps["variable"][name] = self._variable_stamp(name)
         return self._variables.get(name)
 
+    def skip_this_time(self, what: str, why: str) -> None:
+        """For something that may work next time, so that this answer must not be cached."""
+        self.failures[what] = why
+        self.skip(what, why)
+
     def fail(self, path: str, error: OSError | ValueError) -> Stamp:
         """Note why `path` could not be read, and return the stamp that this amounts to."""
         if not isinstance(error, OSError) or error.errno in _NO_SUCH_FILE:

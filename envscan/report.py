@@ -56,9 +56,8 @@ class Report:
     def exit_code(self) -> int:
         """0 fit to run, 1 the environment or the job is at fault, 2 incomplete, 3 the node is at fault."""
         gate = {"error": ("error",), "warning": ("error", "warning")}.get(self._snapshot.job.fail_on, ())
-        owners = {
-            finding.owner for finding in self.findings if finding.severity in gate and not finding.waived
-        }
+        counting = (each for each in self.findings if not each.waived and each.id != "scan-incomplete")
+        owners = {finding.owner for finding in counting if finding.severity in gate}
         return 3 if "node" in owners else 1 if owners else 0 if self.complete else 2
 
     def to_dict(self, *, redact: bool = True) -> dict[str, Any]:

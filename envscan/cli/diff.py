@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from envscan import saved
-from envscan.cli.output import add_output_options, chosen_format, deliver, in_colour, wants_redaction
+from envscan.cli.output import Destination, add_output_options, deliver, in_colour, to_each
 from envscan.compare import fleet, pair, render
 from envscan.errors import ScanError
 from envscan.redact import redacted, redactor
@@ -43,30 +43,38 @@ def _two(paths: list[str], arguments: argparse.Namespace) -> int:
     from envscan.api import assess
 
     reports = [assess(saved.load(path)) for path in paths]
-    if wants_redaction(arguments):
-        reports = [redacted(report) for report in reports]
-        names = [os.path.basename(path) for path in paths]
-        paths = names if len(set(names)) == 2 else [f"{names[0]} (first)", f"{names[1]} (second)"]
-    result = pair.compare(paths, reports)
-    _deliver(render.pair_lines(result, arguments.verbose), render.pair_document(result), arguments)
-    return result.exit_code
+    plain = pair.compare(paths, reports)
+
+    def write(destination: Destination) -> None:
+        result = plain
+        if destination.redact:
+            names = [os.path.basename(path) for path in paths]
+            names = names if len(set(names)) == 2 else [f"{names[0]} (first)", f"{names[1]} (second)"]
+            result = pair.compare(names, [redacted(report) for report in reports])
+        _deliver(render.pair_lines(result, arguments.verbose), render.pair_document(result), destination)
+
+    to_each(arguments, write)
+    return plain.exit_code
 
 
 def _many(paths: list[str], arguments: argparse.Namespace) -> int:
     result = fleet.compare(paths)
-    clean = redactor(result.sample) if wants_redaction(arguments) else str
-    document = render.fleet_document(result, clean) if chosen_format(arguments) == "json" else {}
-    _deliver(render.fleet_lines(result, arguments.verbose, clean), document, arguments)
+
+    def write(destination: Destination) -> None:
+        clean = redactor(result.sample) if destination.redact else str
+        document = render.fleet_document(result, clean) if destination.form == "json" else {}
+        _deliver(render.fleet_lines(result, arguments.verbose, clean), document, destination)
+
+    to_each(arguments, write)
     return result.exit_code
 
 
-def _deliver(lines: list[render.Line], document: dict[str, Any], arguments: argparse.Namespace) -> None:
-    form = chosen_format(arguments)
-    if form == "json":
+def _deliver(lines: list[render.Line], document: dict[str, Any], destination: Destination) -> None:
+    if destination.form == "json":
         text = json.dumps(document, indent=2)
-    elif form == "markdown":
+    elif destination.form == "markdown":
         text = listing("envscan diff", [line.text for line in lines])
     else:
-        colour = arguments.output is None and in_colour()
+        colour = destination.file is None and in_colour()
         text = "\n".join(paint(printable(text), style, colour and bool(style)) for text, style in lines)
-    deliver(text + "\n", arguments.output)
+    deliver(text + "\n", destination)

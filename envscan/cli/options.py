@@ -15,7 +15,9 @@ from envscan.render.terminal import printable
 def add_target_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "--python", metavar="PATH", help="an interpreter or environment folder (default: your shell's python)"
+        "--python",
+        metavar="PATH",
+        help="an interpreter or environment folder (default: the active one, or the project's)",
     )
     add(
         "--timeout",

@@ -5,6 +5,8 @@ import contextlib
 import os
 import stat
 import sys
+from collections.abc import Callable
+from typing import NamedTuple
 
 from envscan.errors import ScanError
 from envscan.render.terminal import printable, wants_colour
@@ -27,24 +29,67 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
         help="default: what the suffix of FILE implies, else text",
     )
     group.add_argument(
-        "-o", "--output", metavar="FILE", help="write to FILE; {host} in it is the node's name"
+        "-o",
+        "--output",
+        action="append",
+        dest="outputs",
+        metavar="FILE",
+        help="write to FILE (repeatable); {host} in it is the node's name",
     )
     group.add_argument(
         "--no-redact",
         action="store_true",
-        help="keep the home folder, user and host names and credentials in JSON, Markdown and files",
+        help="keep the home folder, user and host names in JSON, Markdown and files",
     )
 
 
+class Destination(NamedTuple):
+    file: str | None  # None: standard output
+    form: str
+    redact: bool
+
+    @property
+    def is_standard_output(self) -> bool:
+        return self.file is None or self.file in _STANDARD_OUTPUT
+
+
+def destinations(arguments: argparse.Namespace) -> list[Destination]:
+    """--format wins over the suffix of a lone file. Among several, a known suffix wins."""
+    files: list[str | None] = list(dict.fromkeys(arguments.outputs or [None]))
+    found = []
+    for file in files:
+        implied = _SUFFIXES.get(os.path.splitext(file or "")[1].lower())
+        form = (implied if len(files) > 1 else None) or arguments.format or implied or "text"
+        found.append(
+            Destination(file, form, not arguments.no_redact and (file is not None or form != "text"))
+        )
+    return found
+
+
+def to_each(arguments: argparse.Namespace, write: Callable[[Destination], None]) -> None:
+    """One file that cannot be written does not cost the others."""
+    failures = []
+    for destination in destinations(arguments):
+        try:
+            write(destination)
+        except ScanError as error:
+            failures.append(error)
+    if failures:
+        raise ScanError("; ".join(map(str, failures)), failures[0].hint)
+
+
 def emit(report: Report, arguments: argparse.Namespace) -> None:
-    target, form = arguments.output, chosen_format(arguments)
-    verbose = getattr(arguments, "verbose", False)
+    to_each(arguments, lambda destination: _emit(report, destination, getattr(arguments, "verbose", False)))
+
+
+def _emit(report: Report, destination: Destination, verbose: bool) -> None:
+    target, form = destination.file or "", destination.form
     shown = report
-    if wants_redaction(arguments):
+    if destination.redact:
         from envscan.redact import redacted
 
-        shown = redacted(report, keep_host=HOST_FIELD in (target or ""))
-    if target is None or target in _STANDARD_OUTPUT:
+        shown = redacted(report, keep_host=HOST_FIELD in target)
+    if destination.is_standard_output:
         print_text(_render(shown, form, in_colour(), verbose))
         return
     path = target.replace(HOST_FIELD, _node_name(report)) if HOST_FIELD in target else target
@@ -57,23 +102,15 @@ def emit(report: Report, arguments: argparse.Namespace) -> None:
         print(f"envscan: {report.verdict}; the report is in {printable(path)}", file=sys.stderr)
 
 
-def chosen_format(arguments: argparse.Namespace) -> str:
-    return str(arguments.format or _SUFFIXES.get(os.path.splitext(arguments.output or "")[1].lower(), "text"))
-
-
-def wants_redaction(arguments: argparse.Namespace) -> bool:
-    return not arguments.no_redact and (arguments.output is not None or chosen_format(arguments) != "text")
-
-
 def in_colour() -> bool:
     return sys.stdout is not None and wants_colour(sys.stdout)
 
 
-def deliver(text: str, target: str | None) -> None:
-    if target is None or target in _STANDARD_OUTPUT:
+def deliver(text: str, destination: Destination) -> None:
+    if destination.is_standard_output:
         print_text(text)
     else:
-        write_file(target, text)
+        write_file(destination.file or "", text)
 
 
 def print_text(text: str) -> None:

@@ -17,10 +17,9 @@ from envscan.facts.job import Job
 from envscan.preflight import handover
 from envscan.preflight.command import Target, target_of
 from envscan.preflight.grants import granted_gpus
-from envscan.probes.target import users_program
+from envscan.probes.target import find, users_program
 from envscan.render.terminal import printable, wants_colour
 from envscan.report import Report, snapshot_of
-from envscan.wording import listed
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -66,34 +65,39 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _gate(arguments: argparse.Namespace, command: Sequence[str], variables: Mapping[str, str]) -> int:
-    settings = config.Settings()
     try:
-        settings = options.settings_from(arguments)
-        report = assess(engine.examine(_request(arguments, settings, command, variables)))
+        os.getcwd()
+    except OSError:
+        return _unscanned(ScanError("the working folder no longer exists"), bool(arguments.strict))
+    # A mistake up to here is the user's own, and stops the job: a typo must not switch the gate off.
+    settings = options.settings_from(arguments)
+    request = options.request_from(arguments, settings)
+    if arguments.python is not None and not arguments.node_only:
+        find(arguments.python, variables)
+    if request.host is not None:
+        from envscan import saved
+
+        saved.load(request.host)
+    strict = bool(settings.strict if arguments.strict is None else arguments.strict)
+    try:
+        report = assess(engine.examine(_for_command(request, arguments, settings, command, variables)))
     except Exception as error:  # not even a bug in envscan may cost a job its place in the queue
         if os.environ.get("ENVSCAN_DEBUG") and not isinstance(error, ScanError):
             raise
-        asked = error.strict if isinstance(error, config.SettingsError) else settings.strict
-        return _unscanned(error, asked if arguments.strict is None else arguments.strict)
+        return _unscanned(error, strict)
+    status = 0 if report.exit_code == COULD_NOT_SCAN and not strict else report.exit_code
     with suppress(OSError):
-        _tell(report, arguments)
-    missed = snapshot_of(report).failed_probes
-    if (
-        missed
-        and not report.exit_code
-        and (settings.strict if arguments.strict is None else arguments.strict)
-    ):
-        return _unscanned(ScanError(f"the probes of {listed(missed)} gave no answer"), strict=True)
-    return report.exit_code
+        _tell(report, arguments, status)
+    return status
 
 
-def _request(
+def _for_command(
+    request: Request,
     arguments: argparse.Namespace,
     settings: config.Settings,
     command: Sequence[str],
     variables: Mapping[str, str],
 ) -> Request:
-    request = options.request_from(arguments, settings)
     target = target_of(command, variables, request.working_folder)
     job = request.job
     if arguments.gpus is None and settings.gpus is None and not (request.assume_gpu or request.host):
@@ -125,12 +129,12 @@ def _with_scope(job: Job, target: Target) -> Job:
     )
 
 
-def _tell(report: Report, arguments: argparse.Namespace) -> None:
+def _tell(report: Report, arguments: argparse.Namespace, status: int) -> None:
     """Standard output is the job's."""
     whole = arguments.verbose or arguments.format
-    if report.verdict != "ok" and (arguments.output or not whole):
-        _say(*_findings(report))
-    if arguments.output or whole:
+    if not report.complete or (report.verdict != "ok" and (arguments.outputs or not whole)):
+        _say(*_findings(report, status))
+    if arguments.outputs or whole:
         shown = io.StringIO()
         try:
             with redirect_stdout(shown):
@@ -140,13 +144,13 @@ def _tell(report: Report, arguments: argparse.Namespace) -> None:
         _say(*shown.getvalue().splitlines())
 
 
-def _findings(report: Report) -> list[str]:
+def _findings(report: Report, status: int) -> list[str]:
     from envscan.render import text
 
     snapshot = snapshot_of(report)
     node = snapshot.variables.get("SLURMD_NODENAME") or snapshot.machine.host.name
     subject = f"{snapshot.interpreter.executable} on {node}" if snapshot.interpreter else node
-    outcome = "; the job is not started" if report.exit_code else ""
+    outcome = "; the job is not started" if status else "" if report.complete else "; the job runs anyway"
     lines = [printable(f"envscan: {subject}: {text.verdict_line(report)}{outcome}")]
     colour = sys.stderr is not None and wants_colour(sys.stderr)
     for finding in report.findings:

@@ -1,17 +1,18 @@
 """Run the rules over a snapshot, and apply the job's scope and waivers. No I/O."""
 
 import os
+from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
+from envscan.engine import gaps, waivers
 from envscan.engine.confirm import confirm
 from envscan.engine.merge import merge
 from envscan.facts import Unchecked
-from envscan.facts.distributions import normalise
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial
 from envscan.findings import GRAVITY, Fault
-from envscan.rules import ENVIRONMENT_RULES, NODE_RULES
+from envscan.rules import ENVIRONMENT_RULES, NODE_RULES, Results
 
 
 class Judgement(NamedTuple):
@@ -24,22 +25,21 @@ _latest: list[tuple[Snapshot, Judgement]] = []
 
 def judge(snapshot: Snapshot) -> Judgement:
     predicted = _predict(snapshot)
-    faults = confirm(predicted.faults, snapshot)
+    faults = list(gaps.doubted(confirm(predicted.faults, snapshot), snapshot))
     if any(fault.severity == "error" for fault in faults):
         from envscan.engine.intruders import blame_intruders
 
         faults = blame_intruders(faults, snapshot)
+    ignore = snapshot.job.ignore
+    faults = [fault._replace(waived=waivers.is_waived(fault, ignore)) for fault in faults]
+    missing = [*gaps.of_snapshot(snapshot), *predicted.unchecked, *gaps.of_trials(snapshot, faults)]
+    unchecked = sorted(dict.fromkeys(missing), key=lambda item: not item.needed)
     faults = merge(faults, snapshot)
-    faults = [fault._replace(waived=_is_waived(fault, snapshot.job.ignore)) for fault in faults]
+    faults += waivers.unused(faults, [each for each in ignore if each != "scan-incomplete"])
     faults.sort(key=lambda fault: (fault.waived, GRAVITY[fault.severity], fault.owner != "node"))
-    untried = [
-        Unchecked(f"whether {result.trial.module} really fails", result.error)
-        for result in snapshot.trials
-        if result.outcome == "not tried"
-    ]
-    return Judgement(
-        tuple(faults), tuple(dict.fromkeys([*snapshot.unchecked, *predicted.unchecked, *untried]))
-    )
+    errors = sum(fault.severity == "error" and not fault.waived for fault in faults)
+    faults[errors:errors] = gaps.incompleteness(unchecked)
+    return Judgement(tuple(faults), tuple(unchecked))
 
 
 def suspects(snapshot: Snapshot) -> tuple[Trial, ...]:
@@ -47,7 +47,7 @@ def suspects(snapshot: Snapshot) -> tuple[Trial, ...]:
     faults = sorted(_predict(snapshot).faults, key=lambda fault: (GRAVITY[fault.severity], -fault.depth))
     ignore = snapshot.job.ignore
     return tuple(
-        dict.fromkeys(fault.trial for fault in faults if fault.trial and not _is_waived(fault, ignore))
+        dict.fromkeys(fault.trial for fault in faults if fault.trial and not waivers.is_waived(fault, ignore))
     )
 
 
@@ -59,23 +59,31 @@ def _predict(snapshot: Snapshot) -> Judgement:
     faults, unchecked = [], []
     scope = None if snapshot.imports.in_scope is None else frozenset(snapshot.imports.in_scope)
     for name in NODE_RULES + (ENVIRONMENT_RULES if snapshot.interpreter else ()):
-        try:
-            for result in import_module(f"envscan.rules.{name}").check(snapshot):
-                if isinstance(result, Unchecked):
-                    unchecked.append(result)
-                else:
-                    faults.append(_scoped(result, scope, snapshot))
-        except Exception as error:  # one rule's failure must not lose the others' findings
-            if os.environ.get("ENVSCAN_DEBUG"):
-                import traceback
-
-                traceback.print_exc()
-            unchecked.append(
-                Unchecked(f"the {name} rules", f"they failed with {type(error).__name__}: {error}")
-            )
+        for result in isolated(name, _family(name, snapshot)):
+            if isinstance(result, Unchecked):
+                unchecked.append(result)
+            else:
+                faults.append(_scoped(result, scope, snapshot))
     judgement = Judgement(tuple(faults), tuple(unchecked))
     _latest[:] = [(snapshot, judgement)]
     return judgement
+
+
+def _family(name: str, snapshot: Snapshot) -> Results:
+    yield from import_module(f"envscan.rules.{name}").check(snapshot)
+
+
+def isolated(name: str, results: Results) -> Iterator[Fault | Unchecked]:
+    """One rule's failure must not lose the others' findings."""
+    try:
+        for result in results:
+            yield from isolated(name, result) if isinstance(result, Iterator) else (result,)
+    except Exception as error:
+        if os.environ.get("ENVSCAN_DEBUG"):
+            import traceback
+
+            traceback.print_exc()
+        yield Unchecked(f"one of the {name} rules", f"it failed with {type(error).__name__}: {error}", True)
 
 
 def _scoped(fault: Fault, scope: frozenset[str] | None, snapshot: Snapshot) -> Fault:
@@ -86,11 +94,3 @@ def _scoped(fault: Fault, scope: frozenset[str] | None, snapshot: Snapshot) -> F
         return fault
     note = f"this job does not import {' or '.join(fault.modules[:3])}"
     return fault._replace(severity="info", trial=None, evidence=(*fault.evidence, note))
-
-
-def _is_waived(fault: Fault, waivers: tuple[str, ...]) -> bool:
-    for waiver in waivers:
-        check, _, package = waiver.partition(":")
-        if check == fault.id and (not package or normalise(package) in map(normalise, fault.packages)):
-            return True
-    return False

@@ -25,7 +25,14 @@ def merge(faults: Sequence[Fault], snapshot: Snapshot) -> list[Fault]:
         if fault.cause and (not group or fault.severity == "error"):
             by_cause.setdefault(key, group)
         group.append(fault)
-    return [_with_bystanders(_combine(group), snapshot.imports) for group in groups]
+    return [_with_bystanders(_combine(part), snapshot.imports) for group in groups for part in _parts(group)]
+
+
+def _parts(group: list[Fault]) -> list[list[Fault]]:
+    """A waiver for one package leaves the same fault in another standing."""
+    standing = {fault.id for fault in group if not fault.waived}
+    waived = [fault for fault in group if fault.waived and fault.id in standing]
+    return [part for part in ([fault for fault in group if fault not in waived], waived) if part]
 
 
 def _is_view_of(fault: Fault, error: Fault) -> bool:

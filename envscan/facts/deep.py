@@ -13,6 +13,7 @@ class DeepStep(NamedTuple):
     outcome: Outcome = "passed"
     error: str = ""  # or why it was not tried
     raised_in: str = ""  # file and line of the innermost frame
+    cut_short: bool = False  # not tried for want of time, memory or a child
 
     @property
     def title(self) -> str:

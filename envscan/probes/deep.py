@@ -49,8 +49,12 @@ def probe(
             run.all_reduce()
     except OSError as error:
         why = f"no child could be started: {error.strerror or error}"
-        steps["operations", ""] = DeepStep("operations", "torch", "", "not tried", why)
+        steps["operations", ""] = _cut_short(DeepStep("operations", "torch"), why)
     return Deep(True, tuple(steps.values()))
+
+
+def _cut_short(step: DeepStep, why: str) -> DeepStep:
+    return step._replace(outcome="not tried", error=why, cut_short=True)
 
 
 def _modules(snapshot: Snapshot) -> list[str]:
@@ -119,9 +123,9 @@ class _Agent:
         if ended.status is None and waited >= max(SHORTEST_HANG, fair):
             step = step._replace(outcome="hung", error=f"no answer in {waited:.0f} s")
         elif ended.status is None:  # it began too late to have had a fair chance
-            step = step._replace(outcome="not tried", error=NO_TIME)
+            step = _cut_short(step, NO_TIME)
         elif ended.status == -9:  # SIGKILL comes from outside: a memory limit, or an administrator
-            step = step._replace(outcome="not tried", error=f"the child {ended.describe()}")
+            step = _cut_short(step, f"the child {ended.describe()}")
         else:
             before, _, trace = ended.output.partition("Fatal Python error")
             frames = re.findall(r'File "([^<"][^"]*)", line (\d+)', trace)
@@ -184,7 +188,8 @@ class _Run:
             if stuck and time.monotonic() < self.deadline:
                 why = "the child ended early again and again" if self.steps else "the child did not start"
                 break
-        self._not_tried("the remaining operations", why)
+        name = "the remaining operations"
+        self.steps[name, ""] = _cut_short(DeepStep(name, "torch"), why)
 
     def all_reduce(self) -> None:
         if "backends" not in self.learned or "finished" not in self.learned:
@@ -211,12 +216,12 @@ class _Run:
             late = time.monotonic() >= limit
             # A rank that is still importing keeps the others waiting, and that is no hang of theirs.
             if late and any(each.current != step and step not in each.results for each in waiting):
-                return step._replace(outcome="not tried", error=NO_TIME)
+                return _cut_short(step, NO_TIME)
             for agent in [each for each in waiting if late or each.child.has_ended()]:
                 waiting.remove(agent)
                 results = [each for each in agent.finish(limit, self.allowed) if each.name == step.name]
                 if not results:
-                    return step._replace(outcome="not tried", error="a rank ended before it began")
+                    return _cut_short(step, "a rank ended before it began")
                 if results[0].outcome != "passed":  # the others would wait for it until time runs out
                     return results[0]
         return step

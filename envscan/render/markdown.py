@@ -7,7 +7,7 @@ from envscan.facts.snapshot import Snapshot
 from envscan.render import inventory, stack
 from envscan.render.markup import code, fenced, folded, prose
 from envscan.render.terminal import printable
-from envscan.render.text import verdict_line
+from envscan.render.text import verdict_line, verdict_word
 from envscan.report import Finding, Report, snapshot_of
 from envscan.saved import MARKDOWN_MARK
 
@@ -52,7 +52,7 @@ def listing(title: str, lines: Sequence[str]) -> str:
 def _blocks(report: Report, room: Room) -> list[str]:
     snapshot = snapshot_of(report)
     shown = report.findings[: room.findings]
-    blocks = [MARKDOWN_MARK + f"{report.verdict.upper()}, {verdict_line(report)}"]
+    blocks = [MARKDOWN_MARK + f"{verdict_word(report)}, {prose(_cut(verdict_line(report), 300))}"]
     blocks += [_finding(finding, room) for finding in shown if _counts(finding)]
     if context := [_finding(finding, room) for finding in shown if not _counts(finding)]:
         blocks.append(folded(f"Notes and waived findings ({len(context)})", "\n\n".join(context)))

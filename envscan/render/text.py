@@ -2,13 +2,14 @@
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
 from envscan.render import stack
 from envscan.render.terminal import paint, printable
 from envscan.report import Finding, Report, snapshot_of
-from envscan.wording import counted
+from envscan.wording import counted, listed
 
 _UNCHECKED_SHOWN = 5
 _INDENT = " " * 7
@@ -24,17 +25,23 @@ def render(report: Report, colour: bool, verbose: bool = False) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
+def verdict_word(report: Report) -> str:
+    return report.verdict.upper() if report.complete or report.verdict == "error" else "INCOMPLETE"
+
+
 def verdict_line(report: Report) -> str:
-    """As in "will fail: 1 error, 2 warnings"."""
-    counting = [each.severity for each in report.findings if not each.waived]
-    counts = [counted(counting.count(name), name) for name in ("error", "warning") if name in counting]
+    """As in "will fail (1 error, 2 warnings)"."""
     if report.verdict == "ok":
         return "no faults found"
-    sick = any(
-        each.owner == "node" and each.severity == "error" and not each.waived for each in report.findings
-    )
+    counting = [each for each in report.findings if not each.waived]
+    missing = listed([item.what for item in report.unchecked if item.needed], 3)
+    if missing and report.verdict != "error":
+        return f"no verdict, because the scan could not check {missing}"
+    severities = Counter(each.severity for each in counting)
+    counts = ", ".join(counted(severities[name], name) for name in ("error", "warning") if severities[name])
+    sick = any(each.owner == "node" and each.severity == "error" for each in counting)
     outlook = "this node is at fault" if sick else "will fail" if report.verdict == "error" else "fit to run"
-    return f"{outlook} ({', '.join(counts)})"
+    return f"{outlook} ({counts})" + (f"; the scan is incomplete, without {missing}" if missing else "")
 
 
 def finding_lines(finding: Finding, colour: bool) -> Iterator[str]:
@@ -54,14 +61,16 @@ def _is_minor(finding: Finding) -> bool:
 def _headline(report: Report, colour: bool) -> Iterator[str]:
     snapshot = snapshot_of(report)
     python = snapshot.interpreter
-    verdict = f"{paint(report.verdict.upper(), report.verdict, colour)}: {verdict_line(report)}"
+    verdict = f"{paint(verdict_word(report), report.verdict, colour)}: {printable(verdict_line(report))}"
     if any(finding.id == "torch-not-installed" for finding in report.findings):
         verdict += "; this Python has no torch"
     yield verdict
     if python is None:
         yield "Scanned this node only"
     else:
-        yield printable(f"Scanned {python.executable} (Python {python.version}, {python.kind})")
+        project = snapshot.management.project
+        whose = f", the environment of the project in {project}" if project else ""
+        yield printable(f"Scanned {python.executable} (Python {python.version}, {python.kind}){whose}")
 
 
 def _title(finding: Finding, colour: bool) -> Iterator[str]:

@@ -27,7 +27,7 @@ def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     for step in steps:
         by_nature = step.name.startswith("import ") and not on_gpu and _mentions(step, NEEDS_A_GPU)
         if step.outcome == "not tried" or by_nature:
-            yield Unchecked(f"--deep: {step.title}", step.error)
+            yield Unchecked(f"--deep: {step.title}", step.error, step.cut_short)
         elif step.outcome in OUTCOMES and not _is_reported(step, snapshot):
             same_error = step.error if step.outcome == "failed" else step.name
             alike.setdefault(

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from envscan.engine.judge import isolated
 from envscan.facts.builds import Builds, TorchBuild
 from envscan.facts.machine import Driver, Gpu, Machine
 from envscan.findings import Fault
@@ -32,7 +33,12 @@ def machine(*names, driver="580.65.06"):
 
 def results(*distributions, torch=None, dgl=None, companions=(), **sections):
     installed = [*distributions, *([dist("torch", torch.version)] if torch else [])]
-    return list(builds.check(snapshot(*installed, builds=Builds(torch, dgl, tuple(companions)), **sections)))
+    return list(
+        isolated(
+            "builds",
+            builds.check(snapshot(*installed, builds=Builds(torch, dgl, tuple(companions)), **sections)),
+        )
+    )
 
 
 def faults(*distributions, **sections):

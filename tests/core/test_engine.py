@@ -65,6 +65,18 @@ def test_the_gate(broken, options, status):
     assert finding.waived == ("ignore" in options and status == 0)
 
 
+def test_a_waiver_for_one_package_leaves_the_others_and_an_idle_one_is_mentioned(env):
+    for name in ("pillow", "psutil"):
+        env.install(name, "2.0")
+        env.install(name, "1.0")
+    report = env.scan(ignore=["leftover-metadata:Pillow", "leftover-metadata:numpy"])
+
+    found = {each.packages: each.waived for each in report.findings if each.id == "leftover-metadata"}
+    assert found == {("psutil",): False, ("pillow",): True}
+    [idle] = [each for each in report.findings if each.id == "waiver-unused"]
+    assert "numpy" in idle.summary
+
+
 @pytest.mark.parametrize(
     ("failure", "reason"),
     [

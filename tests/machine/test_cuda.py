@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from envscan.engine.judge import isolated
 from envscan.facts.builds import Builds, TorchBuild
 from envscan.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
 from envscan.facts.distributions import Requirement
@@ -36,7 +37,7 @@ def faults(*extra, torch=TORCH, gpus=(), driver="", job=None, native=None, **cud
         job=job or Job(),
         machine=Machine(driver=Driver(driver), gpus=gpus),
     )
-    return {fault.id: fault for fault in check(facts)}
+    return {fault.id: fault for fault in isolated("cuda", check(facts))}
 
 
 def cudnn(version, cuda="12", package="nvidia-cudnn-cu12"):

@@ -109,11 +109,11 @@ def test_a_lost_stream_stops_no_job(env, redirection):
 
 
 def test_a_job_that_cannot_be_scanned_runs_unless_strict(env):
-    unscannable = ("--python", "/no/such/python", "--", "echo", "ran")
+    program(env.project / "python", "#!/bin/sh\nexit 9\n")
+    unscannable = ("--python", "./python", "--", "echo", "ran")
     done = run(env, *unscannable)
     assert (done.returncode, done.stdout) == (0, "ran\n")
-    assert "warning" in done.stderr
-    assert "/no/such/python" in done.stderr
+    assert "the job runs unchecked" in done.stderr
 
     done = run(env, "--strict", *unscannable)
     assert (done.returncode, done.stdout) == (2, "")
@@ -122,13 +122,26 @@ def test_a_job_that_cannot_be_scanned_runs_unless_strict(env):
     assert run(env, "--no-strict", *unscannable).stdout == "ran\n"
 
 
-@pytest.mark.parametrize(("strict", "status"), [("false", 0), ("true", 2)])
-def test_a_mistyped_setting_is_named_and_does_not_undo_strict(env, strict, status):
-    write(env.project / "envscan.toml", f"requier = []\nstrict = {strict}")
-    done = run(env, "true")
+@pytest.mark.parametrize(
+    ("settings", "options", "named"),
+    [
+        ("requier = []", [], "'requier'"),
+        ("strict = false\ngpus = 'two'", ["--no-strict"], "gpus"),
+        ("require = [", [], "envscan.toml"),
+        ("", ["--python", "/no/such/python"], "/no/such/python"),
+        ("", ["--ignore", "no-such-check"], "no-such-check"),
+        ("", ["--script", "gone.py"], "gone.py"),
+        ("", ["--config", "gone.toml"], "gone.toml"),
+        ("", ["--host", "gone.json"], "gone.json"),
+        ("", ["--assume-gpu", "H1OO"], "H1OO"),
+    ],
+)
+def test_a_mistake_in_options_or_settings_stops_the_job(env, settings, options, named):
+    write(env.project / "envscan.toml", settings)
+    done = run(env, *options, "--", "echo", "ran")
 
-    assert done.returncode == status
-    assert "'requier'" in done.stderr
+    assert (done.returncode, done.stdout) == (2, "")
+    assert named in done.stderr
 
 
 def test_a_probe_that_gives_no_answer_stops_only_a_strict_job(env):
@@ -138,6 +151,7 @@ def test_a_probe_that_gives_no_answer_stops_only_a_strict_job(env):
     done = env.run(*sabotaged, "echo", "ran")
     assert done.stdout == "ran\n"
     assert "scan-incomplete" in done.stderr
+    assert "the job runs anyway" in done.stderr
     assert env.run(*sabotaged, "--strict", "echo", "ran").returncode == 2
 
 

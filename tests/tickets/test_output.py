@@ -121,3 +121,14 @@ def test_a_redacted_report_lends_its_machine(env, tmp_path):
     (tmp_path / "node.json").write_text(json.dumps(assess(healthy()).to_dict()))
     statuses = [env.envscan("--host", tmp_path / "node.json", "--gpus", count).returncode for count in (4, 5)]
     assert statuses[0] == 0 and statuses[1] in (1, 3)
+
+
+@pytest.mark.parametrize("command", ["show", "diff"])
+def test_each_output_file_is_written_in_its_own_format(envscan, report, tmp_path, command):
+    files = [tmp_path / "a.json", tmp_path / "in.json" / "impossible", tmp_path / "a.md"]
+    reports = [report] * (2 if command == "diff" else 1)
+    outcome = envscan(command, *reports, *(word for file in files for word in ("-o", file)))
+
+    assert outcome.status == 2
+    assert json.loads(files[0].read_text())["schema_version"] == 1
+    assert files[2].read_text().startswith("### envscan")

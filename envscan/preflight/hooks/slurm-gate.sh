@@ -62,7 +62,7 @@ if [ -n "$envscan_sick" ]; then
 elif [ -n "$(envscan_nodes_with 1)" ]; then
     exit 1
 elif [ -n "$(envscan_nodes_with 2)" ]; then
-    exit 2  # no scan, under `strict`: a retry would end the same way
+    exit 2  # bad options, or no scan under `strict`: a retry would end the same way
 elif [ "$(envscan_nodes_with 0 | grep -c '')" != "$envscan_nodes" ]; then
     echo "envscan: warning: envscan did not run to its end on every node" >&2
     if "$envscan_strict"; then exit 2; fi

@@ -22,8 +22,6 @@ from envscan.probes.builds.records import (
     read_record,
 )
 
-MAX_LIBRARIES = 32  # of one package
-
 _CUDNN_WHEEL = re.compile(r"Requires-Dist: nvidia-cudnn-cu(\d\d)[^;\n]{0,40}?[=>~]=(\d+\.\d+)")
 _WHEEL_LABEL = re.compile(r"(?:\+|%2[Bb])([\w.]+)-[^/\"]*\.whl")
 
@@ -63,7 +61,7 @@ def _may_hold_kernels(copy: Distribution) -> bool:
 def _read(inputs: Inputs, copy: Distribution, known: Companion) -> CompanionBuild:
     folders = (os.path.join(home, *known.module.split(".")) for home in homes(copy))
     root = next(filter(inputs.is_folder, folders), "")
-    binaries = [read_binary(inputs, path) for path in _libraries(inputs, copy, known, root)[:MAX_LIBRARIES]]
+    binaries = [read_binary(inputs, path) for path in _libraries(inputs, copy, known, root)]
     main = max(binaries, key=_weight, default=Binary())
 
     own_version = literals(read_record(inputs, root, "version.py")).get("__version__", "") if root else ""

@@ -112,7 +112,7 @@ def _cudnn(inputs: Inputs, snapshot: Snapshot, library: CudaLibrary, may_load: b
         what = "CUDA version" if version else "version"
         inputs.skip(f"the {what} of {library.path}", "only loading it would tell, which --no-confirm forbids")
     elif library.loaded and not (version and cuda):
-        asked = inputs.fact("cudnn", library.path, lambda path: _ask_cudnn(path, snapshot))
+        asked = inputs.fact("cudnn", library.path, lambda path: _ask_cudnn(inputs, path, snapshot))
         version, cuda = version or asked[0], asked[1]
     return library._replace(version=version, cuda=cuda)
 
@@ -132,7 +132,7 @@ def _version_in_header(inputs: Inputs, path: str) -> str:
     return ""
 
 
-def _ask_cudnn(path: str, snapshot: Snapshot) -> list[str]:
+def _ask_cudnn(inputs: Inputs, path: str, snapshot: Snapshot) -> list[str]:
     from envscan.children import Child
 
     folders = dict.fromkeys(map(os.path.dirname, (path, *snapshot.native.loaded.values())))
@@ -140,9 +140,13 @@ def _ask_cudnn(path: str, snapshot: Snapshot) -> list[str]:
         child = Child(
             [sys.executable, "-I", "-S", "-B", "-c", ASK_CUDNN, path], {"LD_LIBRARY_PATH": ":".join(folders)}
         )
-    except OSError:
+    except OSError as error:
+        inputs.skip_this_time(f"the version of {path}", f"no child could be started: {error}")
         return ["", ""]
-    output = child.wait(time.monotonic() + SECONDS_TO_ANSWER).output
+    ended = child.wait(time.monotonic() + SECONDS_TO_ANSWER)
+    if ended.status in (None, -9):
+        inputs.skip_this_time(f"the version of {path}", f"the child {ended.describe()}")
+    output = ended.output
     said = {name: int(number) for name, number in re.findall(r"(?m)^(version|cudart) (\d{4,6})$", output)}
     cudart = said.get("cudart")
     return [

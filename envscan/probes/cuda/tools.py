@@ -76,9 +76,13 @@ def _banners(inputs: Inputs, paths: set[str]) -> dict[str, str]:
 
         try:
             child = Child([path, "--version"], variables, os.path.dirname(path))
-        except (OSError, ValueError):
+        except (OSError, ValueError) as error:
+            inputs.skip_this_time(f"the version of {path}", f"it did not start: {error}")
             return ""
-        return child.wait(time.monotonic() + SECONDS_TO_ANSWER).output[:1000]
+        ended = child.wait(time.monotonic() + SECONDS_TO_ANSWER)
+        if ended.status is None or ended.status < 0:
+            inputs.skip_this_time(f"the version of {path}", f"it {ended.describe()}")
+        return ended.output[:1000]
 
     def ask(path: str) -> None:
         banners[path] = inputs.fact("banner", path, run)

@@ -56,7 +56,7 @@ class Inquiry:
         answer = self._look_behind(self._answer(self._child, self._variables))
         driver = answer.driver
         if answer.cut_short:
-            unchecked.append(Unchecked("GPUs", answer.cut_short))
+            unchecked.append(Unchecked("GPUs", answer.cut_short, not answer.said["call"].get("own_done")))
         found, selection = gpus.assemble(answer.said, self._variables, unchecked)
         if (
             found

@@ -45,6 +45,6 @@ def _in_loader_cache() -> bool:
     try:
         with open("/etc/ld.so.cache", "rb") as file:
             cache = file.read()
-    except OSError:
-        return False
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
     return any(name.encode() in cache for name in NAMES.values())

@@ -9,7 +9,6 @@ from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
 
 _WALK_DEPTH = 3
-_MAX_FOLDERS = 300
 
 
 class Inventory:
@@ -78,7 +77,7 @@ class Inventory:
             for name, inner in sorted(self._inputs.listing(folder).items()):
                 if not inner and re.search(self._suffix + "$", name):
                     paths.append(os.path.normpath(f"{folder}/{name}"))
-                elif inner and depth < _WALK_DEPTH and len(folders) < _MAX_FOLDERS and name != "tests":
+                elif inner and depth < _WALK_DEPTH and name != "tests":
                     folders.append((f"{folder}/{name}", depth + 1))
         return paths
 

@@ -1,16 +1,13 @@
 """The CUDA libraries that torch loads, and the toolchain that builds its extensions."""
 
-from collections.abc import Iterator
-
-from envscan.facts import Unchecked
 from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault
+from envscan.rules import Results
 
 
-def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
+def check(snapshot: Snapshot) -> Results:
     torch = snapshot.builds.torch
     if torch and torch.accelerator == "cuda" and torch.cuda:
         from envscan.rules.cuda import libraries, toolchain
 
-        yield from libraries.check(snapshot, torch)
-        yield from toolchain.check(snapshot, torch)
+        yield libraries.check(snapshot, torch)
+        yield toolchain.check(snapshot, torch)

@@ -34,7 +34,8 @@ def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     visible = sum(gpu.visible_devices for gpu in machine.gpus)
     if why := _why_uncounted(machine):
         if needed:
-            yield Unchecked(f"that there are {needed} GPUs" if needed > 1 else "that there is a GPU", why)
+            what = f"that there are {needed} GPUs" if needed > 1 else "that there is a GPU"
+            yield Unchecked(what, why, needed=not (machine.counted or machine.assumed))
     elif present < needed and not (
         _hidden_from_cuda_alone(machine) and _could_hide(machine.selection, needed)
     ):

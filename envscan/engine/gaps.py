@@ -1,0 +1,83 @@
+"""What a scan could not judge, and whether its verdict depends on that."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from envscan.facts import Unchecked
+from envscan.facts.snapshot import Snapshot
+from envscan.findings import Fault
+from envscan.wording import listed
+
+
+def of_snapshot(snapshot: Snapshot) -> Iterator[Unchecked]:
+    for item in snapshot.unchecked:
+        if item.read == "denied" and _is_out_of_scope(item.what, snapshot):
+            yield item._replace(needed=False)
+        else:
+            yield item._replace(needed=True) if item.what in snapshot.failed_probes else item
+
+
+def of_trials(snapshot: Snapshot, faults: Sequence[Fault]) -> Iterator[Unchecked]:
+    """A predicted error stands without its trial. A lesser suspect may be an error that nobody sees."""
+    decisive = {
+        fault.trial
+        for fault in faults
+        if fault.if_reproduced == "error" and fault.severity != "error" and not fault.waived
+    }
+    for result in snapshot.trials:
+        if result.outcome == "not tried":
+            needed = result.cut_short and result.trial in decisive
+            yield Unchecked(f"whether {result.trial.module} really fails", result.error, needed)
+
+
+def doubted(faults: Sequence[Fault], snapshot: Snapshot) -> Iterator[Fault]:
+    """An unread file looks absent, so an error that may rest on that is none until it is reproduced."""
+    failed = {
+        item.what: _top_name(item.what, snapshot) for item in snapshot.unchecked if item.read == "failed"
+    }
+    for fault in faults:
+        if fault.severity == "error" and fault.owner != "node" and fault.confirmation != "reproduced":
+            names = {_plain(name) for name in (*fault.modules, *fault.packages)}
+            words = " ".join((fault.summary, *fault.evidence)).lower()
+            if paths := [path for path, name in failed.items() if name in names or name in words]:
+                note = f"not certain, because {listed(paths, 3)} could not be read"
+                fault = fault._replace(severity="warning", evidence=(*fault.evidence, note), steps=())
+        yield fault
+
+
+def incompleteness(unchecked: Sequence[Unchecked]) -> Iterator[Fault]:
+    if missing := [item for item in unchecked if item.needed]:
+        names = listed([item.what for item in missing], 3)
+        yield Fault(
+            id="scan-incomplete",
+            severity="warning",
+            summary=f"The scan is incomplete: it could not check {names}",
+            evidence=tuple(f"{item.what}: {item.why}" for item in missing[:10]),
+            advice="Scan again once that is mended. If it ran out of time, raise --timeout.",
+        )
+
+
+def _is_out_of_scope(path: str, snapshot: Snapshot) -> bool:
+    scope, name = snapshot.imports.in_scope, _top_name(path, snapshot)
+    if scope is None or not name:
+        return False
+    owners = [copy for copy in snapshot.packages.distributions if _plain(copy.name) == name]
+    reached = {*map(_plain, scope), *(_plain(each.partition(".")[0]) for each in snapshot.job.require)}
+    return reached.isdisjoint((name, *(_plain(module) for copy in owners for module in copy.modules)))
+
+
+def _top_name(path: str, snapshot: Snapshot) -> str:
+    """The package or file that `path` belongs to; empty for a whole entry of sys.path, which may hold any."""
+    path = path.replace("\\", "/")
+    entries = (
+        [entry.path.replace("\\", "/") for entry in snapshot.interpreter.path] if snapshot.interpreter else []
+    )
+    if any(f"{entry}/".startswith(f"{path}/") for entry in entries):
+        return ""
+    home = max((entry for entry in entries if path.startswith(f"{entry}/")), key=len, default="")
+    name = path[len(home) + 1 :] if home else path.rpartition("/")[2]
+    return _plain(re.split(r"[-./]", name)[0])
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("-", "_")
