@@ -26,7 +26,7 @@ class Reinstall(NamedTuple):
     """Right version, wrong files."""
 
     name: str
-    back_up: tuple[str, ...] = ()  # files that the user may have edited
+    if_failing: bool = False  # the files look edited on purpose: only an error is a reason to replace them
 
 
 class Remove(NamedTuple):

@@ -1,13 +1,20 @@
-"""`envscan fix`: print the repair as a script, or apply it."""
+"""`envscan fix`: print the repair as a script, apply it, or undo it."""
 
 import argparse
 import io
 import json
+import os
 import sys
+from contextlib import nullcontext
+from typing import Any
 
-from envscan.cli import complain, options
+from envscan import interruptions
+from envscan.cli import COULD_NOT_SCAN, complain, options
+from envscan.engine.request import Request
 from envscan.errors import ScanError
 from envscan.repair import apply, document, live, script, shells
+from envscan.repair.journal import Journal
+from envscan.repair.reach import prefix_of
 
 _SHELLS: dict[str, shells.Shell] = {"posix": shells.Posix(), "powershell": shells.PowerShell()}
 
@@ -15,6 +22,7 @@ _SHELLS: dict[str, shells.Shell] = {"posix": shells.Posix(), "powershell": shell
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the repair").add_argument
     add("--apply", action="store_true", help="show the plan, ask, run it, then repeat what failed")
+    add("--undo", action="store_true", help="restore the state before the last repair")
     add("-y", "--yes", action="store_true", help="with --apply: do not ask")
     add("--offline", action="store_true", help="never contact a package index")
     add("--json", action="store_true", help="print the plan as data")
@@ -23,29 +31,62 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    if arguments.yes and not arguments.apply:
+    if arguments.undo and arguments.apply:
+        raise ScanError("--undo and --apply exclude each other")
+    if arguments.yes and not (arguments.apply or arguments.undo):
         raise ScanError("--yes answers the question that --apply asks", "add --apply, or drop --yes")
     request = options.request_from(arguments)
+    if arguments.undo:
+        return _undo(Journal(prefix_of(request), request.variables), arguments.json)
     shell = _SHELLS[arguments.shell] if arguments.shell else shells.for_platform(sys.platform)
-    repair = live.prepare(request, arguments.offline, complain)
-    data = document.to_dict(repair, shell)
-    status = 0
     if arguments.apply:
+        return _apply(arguments, request, shell)
+    repair = live.prepare(request, arguments.offline, complain)
+    if arguments.json:
+        _print(document.to_dict(repair, shell))
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a path must come out as the bytes that name it
+            sys.stdout.reconfigure(encoding=sys.getfilesystemencoding(), errors="backslashreplace")
+        sys.stdout.write(script.render(repair, shell))
+    return COULD_NOT_SCAN if repair.unjudged else 0
+
+
+def _apply(arguments: argparse.Namespace, request: Request, shell: shells.Shell) -> int:
+    journal = Journal(sys.prefix if request.job.node_only else prefix_of(request), request.variables)
+    # Before the scan: a plan made beside another repair would be stale.
+    with nullcontext() if request.job.node_only else journal.locked(complain):
+        if journal.is_unfinished():
+            complain(
+                "an earlier repair was cut off; its backup stays, and a further --undo goes back to before it"
+            )
+        repair = live.prepare(request, arguments.offline, complain)
         apply.show(repair, request, shell, arguments.offline)
         if repair.plan.stages and not (arguments.yes or _agrees()):
             complain("nothing was changed")
             outcome = apply.Outcome(1, 0, ("the plan was declined",))
         else:
-            outcome = apply.carry_out(repair, request, shell, arguments.offline)
-        status = outcome.status
-        data["applied"] = {"works": status == 0, "steps_done": outcome.steps_done, "left": list(outcome.left)}
+            outcome = apply.carry_out(repair, request, shell, arguments.offline, journal)
     if arguments.json:
-        print(json.dumps(data, indent=2))
-    elif not arguments.apply:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a path must come out as the bytes that name it
-            sys.stdout.reconfigure(encoding=sys.getfilesystemencoding(), errors="backslashreplace")
-        sys.stdout.write(script.render(repair, shell))
-    return status
+        applied = {"works": outcome.status == 0, "steps_done": outcome.steps_done, "left": list(outcome.left)}
+        _print(document.to_dict(repair, shell) | {"applied": applied | {"restored": outcome.restored}})
+    return outcome.status
+
+
+def _undo(journal: Journal, as_json: bool) -> int:
+    began = os.path.exists(os.path.join(journal.store, "lock"))
+    with journal.locked(complain), interruptions.postponed():
+        if not (began or journal.latest()):
+            raise ScanError(f"there is no repair of {journal.prefix} to undo")
+        undone = journal.undo()
+    apply.tell_undone(undone)
+    if as_json:
+        result = {"rescued": undone.rescued or None, "lost": list(undone.lost)}
+        _print({"schema_version": document.SCHEMA_VERSION, "undone": result})
+    return 1 if undone.lost else 0
+
+
+def _print(data: dict[str, Any]) -> None:
+    print(json.dumps(document.without_credentials(data), indent=2))
 
 
 def _agrees() -> bool:

@@ -54,3 +54,11 @@ def conda_record(data: bytes) -> dict[str, Recorded]:
     except (AttributeError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"unexpected layout ({error})") from None
     return {path: recorded for path, recorded in files.items() if not path.endswith(".pyc")}
+
+
+def local_path(url: str) -> str:
+    """What a file: URL of direct_url.json names, on any platform."""
+    from urllib.parse import unquote, urlsplit
+
+    path = unquote(urlsplit(url).path)
+    return path[1:] if path[2:3] == ":" else path

@@ -6,8 +6,8 @@
 from collections.abc import Sequence
 
 from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault
-from envscan.repair import shells, wording
+from envscan.findings import Fault, Reinstall
+from envscan.repair import shells, surroundings, wording
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Plan
@@ -20,7 +20,7 @@ def advise(snapshot: Snapshot, faults: Sequence[Fault]) -> list[Fix]:
     """The fix to show beside each fault. Offline and pure, so a saved report can be advised anywhere."""
     platform = snapshot.interpreter.platform if snapshot.interpreter else "linux"
     shell = shells.for_platform(platform)
-    planned = [fault for fault in faults if is_planned(fault)]
+    planned = to_mend(faults)
     whole = plan_offline(snapshot, planned)
     return [
         _fix(whole, planned.index(fault), fault, shell)
@@ -30,16 +30,28 @@ def advise(snapshot: Snapshot, faults: Sequence[Fault]) -> list[Fix]:
     ]
 
 
-def is_planned(fault: Fault) -> bool:
-    """An absent requirement that nothing was seen to import may have a stand-in, which it would overwrite."""
-    only_declared = fault.id == "requirement-missing" and fault.severity == "warning"
-    return not (fault.waived or fault.severity == "info" or only_declared)
+def is_edit(fault: Fault) -> bool:
+    return any(isinstance(step, Reinstall) and step.if_failing for step in fault.steps)
+
+
+def to_mend(faults: Sequence[Fault]) -> list[Fault]:
+    live = [fault for fault in faults if not fault.waived and fault.severity != "info"]
+    failing = {name for fault in live if fault.severity == "error" for name in fault.packages[:1]}
+    return [
+        fault
+        for fault in live
+        # An absent requirement that nothing was seen to import may have a stand-in, which it would overwrite.
+        if (fault.id, fault.severity) != ("requirement-missing", "warning")
+        # An edit that breaks nothing may be what makes the package work.
+        and not (is_edit(fault) and failing.isdisjoint(fault.packages))
+    ]
 
 
 def plan_offline(snapshot: Snapshot, faults: Sequence[Fault]) -> Plan:
     draft = Draft(snapshot, Disk())
     solve(draft, faults)
-    return schedule(draft, faults, snapshot.variables)
+    plan = schedule(draft, faults, snapshot.variables)
+    return plan._replace(stages=(*surroundings.copies_of_edits(draft, plan.changes), *plan.stages))
 
 
 def _fix(plan: Plan, position: int, fault: Fault, shell: shells.Shell) -> Fix:

@@ -194,7 +194,7 @@ def _match_other(draft: Draft, torch: Torch, name: str, faults: Faults) -> None:
         draft.install(name, side + copy.public_version, faults, why, source=source)
     elif name in ON_TORCH_INDEX and any(map(ranges.exact, pins)):
         draft.reinstall(name, faults, f"its build for {torch.variant or 'this torch'}", source)
-    elif direct := draft.disk.direct_url(copy):
+    elif direct := draft.source_of(copy).direct:
         _build(draft, name, faults, Source(direct="" if direct.endswith(".whl") else direct, build=True))
     elif name not in BUILT_HERE and (version := _rehearsed_release(draft, copy)):
         draft.install(name, f"=={version}", faults, f"its binaries fit torch {torch.version}", "verified")

@@ -8,7 +8,7 @@ from envscan.knowledge.versions import major
 from envscan.repair import ranges
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Action, Change, Stage, run
-from envscan.repair.surroundings import keeping_folder, paths
+from envscan.repair.surroundings import paths
 from envscan.repair.wording import describe, faults_of
 
 _TOOLS = ("micromamba", "mamba", "conda")  # fastest first; any of them can change any conda environment
@@ -130,7 +130,7 @@ def _restoring(draft: Draft, batch: list[Change], arguments: list[str], fetched:
     steps = [_download(draft, batch, arguments), run(*_install(draft, batch, *arguments).arguments)]
     actions, notes = steps[fetched:], _tool_notes(draft)
     if _is_poisoned(draft, batch):
-        fresh = keeping_folder(draft) + "-packages"
+        fresh = draft.disk.unused(paths(draft).join(draft.interpreter.prefix, "envscan-fetched"))
         actions = [run("env", f"CONDA_PKGS_DIRS={fresh}", *step.arguments) for step in steps]
         actions.append(Action("discard", (fresh,)))
         notes += ("The damaged file is hard-linked, so conda's package cache may share the damage.",)

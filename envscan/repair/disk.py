@@ -36,10 +36,6 @@ class Disk:
         """Whether the file has another name, such as one in an installer's cache."""
         return False
 
-    def edited(self, copy: Distribution, others: list[Distribution]) -> list[str]:
-        """The package's text files that are not as it, or one of `others`, installed them."""
-        return []
-
     def sharers(self, copy: Distribution, others: list[Distribution]) -> list[str]:
         """The packages that own one of `copy`'s files too."""
         return []
@@ -47,8 +43,8 @@ class Disk:
     def has_name(self, copy: Distribution, module: str, name: str) -> bool:
         return False
 
-    def direct_url(self, copy: Distribution) -> str:
-        return ""
+    def wheels_beside(self, wheel: str) -> list[str]:
+        return []
 
     def moved_checkout(self, copy: Distribution, working_folder: str) -> str:
         """The one folder nearby that holds the project of a dead editable install."""

@@ -2,12 +2,21 @@
 
 from typing import Any
 
+from envscan.redact.secrets import without_secrets
 from envscan.repair import ranges, script
 from envscan.repair.live import Repair
 from envscan.repair.plan import Faults, Remark
 from envscan.repair.shells import Shell
 
 SCHEMA_VERSION = 1
+
+
+def without_credentials(data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: without_credentials(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return list(map(without_credentials, data))
+    return without_secrets(data) if isinstance(data, str) else data
 
 
 def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
@@ -23,6 +32,7 @@ def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
         "schema_version": SCHEMA_VERSION,
         "python": python.executable if python else None,
         "shell": shell.name,
+        "complete": not repair.unjudged,
         "findings": [
             {
                 "id": fault.id,
@@ -57,6 +67,7 @@ def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
             }
             for stage in plan.stages
         ],
+        "backup": dict(zip(("before", "after"), map(shell.command, script.backup(repair)), strict=False)),
         "notes": remarks(plan.notes),
         "left": remarks(plan.left),
         "script": script.render(repair, shell),

@@ -1,12 +1,15 @@
 """The environment as it will be: the package changes chosen so far, kept consistent with one another."""
 
+import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from envscan.facts.distributions import Distribution
 from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
+from envscan.formats.record import local_path
 from envscan.knowledge import removed
+from envscan.redact.secrets import without_secrets
 from envscan.repair import ranges
 from envscan.repair.disk import Disk
 from envscan.repair.plan import Basis, Change, Faults, ImpossibleError, Remark, Source
@@ -15,6 +18,10 @@ if TYPE_CHECKING:
     from envscan.repair.index import Index
 
 DEFAULT_SOURCE = Source()
+_PUBLIC = tuple(
+    f"https://{host}/"
+    for host in ("files.pythonhosted.org", "download.pytorch.org", "data.dgl.ai", "data.pyg.org")
+)
 
 
 class Torch(NamedTuple):
@@ -171,7 +178,8 @@ class Draft:
     def _declared_source(self, name: str) -> Source:
         """What the index has under the name of a `name @ url` requirement may be a stranger's package."""
         declared = (each for copy in self.present.values() for each in copy.requires if each.name == name)
-        return next((Source(direct=f"{name} @ {each.url}") for each in declared if each.url), DEFAULT_SOURCE)
+        url = next((without_secrets(each.url) for each in declared if each.url), "")
+        return Source(direct=f"{name} @ {url}") if url else DEFAULT_SOURCE
 
     def _move_dependant(self, dependant: Distribution, name: str, demand: str) -> None:
         change = self.changes[name]
@@ -210,10 +218,49 @@ class Draft:
 
         if copy.editable:
             return Source(direct=copy.editable, editable=True)
-        if copy.conda:
+        if copy.conda and not is_private(copy):
             return Source(conda=True)
-        direct = self.disk.direct_url(copy)
-        return Source(direct=direct) if direct else published_at(self, copy)
+        if copy.source.startswith("file:") and "#subdirectory=" not in copy.source:
+            return Source(direct=local_path(copy.source))
+        return Source(direct=f"{copy.name} @ {copy.source}") if copy.source else published_at(self, copy)
+
+    def hold_sources(self) -> None:
+        """What came from a repository, a file or a URL comes from there again, or stays."""
+        for name, change in self.changes.items():
+            old = change.old
+            if old is None or not is_private(old):
+                continue
+            direct, came = self.source_of(old).direct, f"{name} {old.version} came from {old.source}"
+            if change.kind == "install":
+                direct = self._other_wheel(change, direct)
+                if not direct:
+                    raise ImpossibleError(
+                        f"{name}{change.specifier or ' in another release'} is needed, but {came}, and an "
+                        "index may have a stranger's package by that name: install it from its own source."
+                    )
+            elif direct.endswith(".whl") and change.source.direct != direct:
+                raise ImpossibleError(
+                    f"{came}, and another build is needed: install one from its own source."
+                )
+            elif not direct.startswith(f"{name} @ ") and not self.disk.exists(direct):
+                raise ImpossibleError(f"{came}, which is gone: bring it back, or install {name} yourself.")
+            self.changes[name] = change._replace(source=Source(direct=direct, build=change.source.build))
+
+    def _other_wheel(self, change: Change, wheel: str) -> str:
+        """The newest that fits, of those that lie beside the installed one and have its name and tags."""
+        own = os.path.basename(wheel).split("-")
+        fitting = []
+        for path in self.disk.wheels_beside(wheel) if wheel.endswith(".whl") else ():
+            parts = os.path.basename(path).split("-")
+            version = ranges.parse(parts[1]) if (parts[0], parts[-3:]) == (own[0], own[-3:]) else None
+            if version and path != wheel and ranges.admits(change.specifier, parts[1]):
+                fitting.append((version, path))
+        return max(fitting)[1] if fitting else ""
+
+
+def is_private(copy: Distribution) -> bool:
+    """A wheel that was fetched by its address from a public index is as good as any other from there."""
+    return bool(copy.source) and not copy.source.startswith(_PUBLIC)
 
 
 def _check_name(name: str) -> None:

@@ -9,14 +9,28 @@ from typing import NamedTuple
 from envscan import engine
 from envscan.engine.judge import judge
 from envscan.engine.request import Request
+from envscan.facts import Unchecked
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import DropPathEntry, Fault, MatchTorch, ReplaceTorch, SetVariable
-from envscan.repair import companions, installers, is_planned, rehearsal, resolve, surroundings
+from envscan.redact.secrets import MASK
+from envscan.repair import (
+    commands,
+    companions,
+    installers,
+    provenance,
+    rehearsal,
+    resolve,
+    surroundings,
+    to_mend,
+)
+from envscan.repair import is_edit
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.index import Index, UnreachableError
+from envscan.repair.journal import Reach
 from envscan.repair.live_disk import LiveDisk
-from envscan.repair.plan import Action, ImpossibleError, Plan, Remark
+from envscan.repair.plan import Action, ImpossibleError, Plan, Remark, run
+from envscan.repair.reach import reach_of
 from envscan.repair.schedule import schedule
 from envscan.repair.solver import solve
 
@@ -28,6 +42,8 @@ class Repair(NamedTuple):
     faults: tuple[Fault, ...]  # what the plan's positions refer to
     plan: Plan
     index_note: str = ""  # whether the index was asked
+    reach: Reach | None = None  # None where no file changes
+    unjudged: tuple[Unchecked, ...] = ()  # what the scan needed, and could not check
 
 
 def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> dict[str, str]:
@@ -49,8 +65,36 @@ def prepare(request: Request, offline: bool, say: Callable[[str], None]) -> Repa
     note = ""
     if not offline and snapshot.interpreter and (draft.changes or draft.left):
         draft, faults, note = _with_index(draft, faults, mended, say)
-    plan = schedule(draft, faults, request.variables)
-    return Repair(first, tuple(faults), _with_advice(plan, faults), note)
+    plan = _with_credentials(_with_advice(schedule(draft, faults, request.variables), faults), snapshot)
+    spared = [
+        Remark(frozenset(), f"{each.summary}. Nothing was seen to fail by that edit, so it stays.")
+        for each in judge(snapshot).faults
+        if is_edit(each) and each not in faults and each.packages[0] not in draft.changes
+    ]
+    plan = plan._replace(notes=(*plan.notes, *spared))
+    unjudged = tuple(each for each in judge(snapshot).unchecked if each.needed)
+    return Repair(first, tuple(faults), plan, note, reach_of(plan, snapshot), unjudged)
+
+
+def _with_credentials(plan: Plan, snapshot: Snapshot) -> Plan:
+    """A command with a masked URL reads the real one when it runs, from the metadata that holds it."""
+
+    def wrapped(action: Action) -> Action:
+        masked = [word for word in action.arguments if MASK in word and "://" in word]
+        if action.kind != "run" or not masked:
+            return action
+        names = {word.partition(" @ ")[0] for word in masked}
+        files = [
+            os.path.join(
+                copy.location, copy.metadata, "direct_url.json" if copy.name in names else "METADATA"
+            )
+            for copy in snapshot.packages.distributions
+            if copy.name in names or any(each.url and each.name in names for each in copy.requires)
+        ]
+        return run(*commands.own("run", *files, "--", *action.arguments))
+
+    stages = [stage._replace(actions=tuple(map(wrapped, stage.actions))) for stage in plan.stages]
+    return plan._replace(stages=tuple(stages))
 
 
 def _behind_variables(request: Request, snapshot: Snapshot) -> tuple[Snapshot, list[Fault], Request]:
@@ -59,7 +103,7 @@ def _behind_variables(request: Request, snapshot: Snapshot) -> tuple[Snapshot, l
     mended = request
     for rescans in range(MOST_RESCANS + 1):
         known = {(fault.id, fault.steps) for fault in settled}
-        faults = [f for f in judge(snapshot).faults if is_planned(f) and (f.id, f.steps) not in known]
+        faults = [f for f in to_mend(judge(snapshot).faults) if (f.id, f.steps) not in known]
         fresh = [f for f in faults if any(isinstance(step, (DropPathEntry, SetVariable)) for step in f.steps)]
         if not fresh or rescans == MOST_RESCANS or snapshot.interpreter is None:
             break
@@ -138,6 +182,7 @@ def _resolved(offline: Draft, faults: list[Fault], index: Index, rejected: dict[
         resolve.replace_unobtainable(draft, index)
         resolve.check_conda(draft, index)
         resolve.resolve(draft, index)
+        provenance.check_index(draft, index)
         return draft
 
     with suppress(ImpossibleError):

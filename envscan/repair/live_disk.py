@@ -1,10 +1,6 @@
 """`Disk`, answered from this machine's files."""
 
-import base64
-import csv
 import glob
-import hashlib
-import json
 import os
 import re
 import shutil
@@ -14,11 +10,10 @@ from contextlib import suppress
 from importlib.util import find_spec
 from itertools import islice
 from typing import Any
-from urllib.parse import urlparse
-from urllib.request import url2pathname
 
 from envscan.facts.distributions import Distribution, normalise
 from envscan.facts.interpreter import Interpreter
+from envscan.formats.record import Recorded, wheel_record
 from envscan.repair import contents
 from envscan.repair.disk import Declared, Disk
 
@@ -31,20 +26,6 @@ _MOST_FOLDERS = 2000
 _START_UP = ".bashrc .bash_profile .bash_login .profile .zshrc .zshenv .zprofile .pam_environment"
 _SYSTEM_START_UP = "/etc/environment /etc/profile /etc/profile.d/*.sh /etc/bash.bashrc /etc/bashrc"
 _IN_ENVIRONMENT = "bin/activate etc/conda/activate.d/* conda-meta/state"
-_EDITABLE_TEXT = (
-    ".py",
-    ".pyi",
-    ".json",
-    ".yaml",
-    ".yml",
-    ".toml",
-    ".cfg",
-    ".txt",
-    ".h",
-    ".cu",
-    ".cuh",
-    ".cpp",
-)
 
 
 class LiveDisk(Disk):
@@ -84,29 +65,11 @@ class LiveDisk(Disk):
             return os.stat(path).st_nlink > 1
         return False
 
-    def edited(self, copy: Distribution, others: list[Distribution]) -> list[str]:
-        if copy.installer == "conda":  # conda's RECORD predates its packaging
-            return []
-        changed = {}
-        for name, recorded in _record(copy).items():
-            if name.endswith(_EDITABLE_TEXT) and recorded.startswith("sha256="):
-                digests = _digests(os.path.join(copy.location, name))
-                if digests and recorded.rstrip("=") not in digests:
-                    changed[name] = digests
-        records = [_record(other) for other in others if changed and other.location == copy.location]
-        return [
-            os.path.normpath(os.path.join(copy.location, name))
-            for name, digests in changed.items()
-            if not any(record.get(name) in digests for record in records)
-        ]
-
     def sharers(self, copy: Distribution, others: list[Distribution]) -> list[str]:
         # Every package of a namespace such as `nvidia` owns its empty __init__.py, and none needs it.
-        mine = {
-            name for name in _record(copy) if not name.endswith(".pyc") and not self._is_empty(copy, name)
-        }
+        mine = {name for name in record_of(copy) if not self._is_empty(copy, name)}
         nearby = [other for other in others if other.location == copy.location]
-        return [other.name for other in nearby if not mine.isdisjoint(_record(other))]
+        return [other.name for other in nearby if not mine.isdisjoint(record_of(other))]
 
     def _is_empty(self, copy: Distribution, name: str) -> bool:
         with suppress(OSError, ValueError):
@@ -116,19 +79,8 @@ class LiveDisk(Disk):
     def has_name(self, copy: Distribution, module: str, name: str) -> bool:
         return contents.has_name(copy.location, module, name)
 
-    def direct_url(self, copy: Distribution) -> str:
-        try:
-            record = json.loads(_text(copy.location, copy.metadata, "direct_url.json"))
-            url, control = urlparse(record["url"]), record.get("vcs_info")
-            if control:
-                inner = f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else ""
-                return f"{copy.name} @ {control['vcs']}+{record['url']}@{control['commit_id']}{inner}"
-        except (ValueError, KeyError, TypeError, AttributeError):
-            return ""
-        if url.scheme == "file":
-            path = url2pathname(url.path)
-            return path if os.path.isabs(path) and os.path.exists(path) else ""
-        return url.geturl() if url.scheme in ("http", "https") else ""
+    def wheels_beside(self, wheel: str) -> list[str]:
+        return glob.glob(os.path.join(glob.escape(os.path.dirname(wheel)), "*.whl"))
 
     def moved_checkout(self, copy: Distribution, working_folder: str) -> str:
         if not copy.editable or os.path.exists(copy.editable):
@@ -212,18 +164,5 @@ def _text(*parts: str) -> str:
     return contents.read(os.path.join(*parts)).decode("utf-8", "replace")
 
 
-def _record(copy: Distribution) -> dict[str, str]:
-    """Path -> digest."""
-    try:
-        rows = csv.reader(_text(copy.location, copy.metadata, "RECORD").splitlines())
-        return {row[0]: row[1] for row in rows if len(row) > 1}
-    except csv.Error:
-        return {}
-
-
-def _digests(path: str) -> tuple[str, ...]:
-    """As a RECORD may spell them; none where there is nothing to read."""
-    data = contents.read(path)
-    digest = hashlib.sha256(data).digest()
-    spellings = (base64.urlsafe_b64encode(digest).decode().rstrip("="), digest.hex())
-    return tuple(f"sha256={each}" for each in spellings if data)
+def record_of(copy: Distribution) -> dict[str, Recorded]:
+    return wheel_record(_text(copy.location, copy.metadata, "RECORD"))

@@ -7,7 +7,7 @@ from envscan.repair import wheels
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer, pip_of
 from envscan.repair.plan import Action, Change, Source, Stage, run
-from envscan.repair.surroundings import paths, setting
+from envscan.repair.surroundings import holds_secret, paths, setting
 from envscan.repair.wording import faults_of
 
 # A venv made from a venv inherits nothing from it. addsitedir also runs the base's .pth files.
@@ -63,7 +63,7 @@ def stages(draft: Draft, changes: Sequence[Change], variables: Mapping[str, str]
     from_index = [change._replace(source=Source()) if change.source.conda else change for change in changes]
     yield from wheels.install_stages(draft, installer, from_index, preview=False)
     before = variables.get("PATH")
-    if before is None:
+    if before is None or holds_secret(before):
         return
     yield Stage(
         "variable",

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from envscan.facts.distributions import Distribution
+from envscan.facts.interpreter import Interpreter
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]
@@ -52,6 +53,10 @@ class Action(NamedTuple):
 
 def run(*command: str, dry_run: tuple[str, ...] = ()) -> Action:
     return Action("run", command, dry_run)
+
+
+def undoing(python: Interpreter) -> Action:
+    return run("envscan", "fix", "--undo", "--python", python.executable)
 
 
 class Stage(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from envscan.repair import conda
 from envscan.repair.disk import Declared
 from envscan.repair.draft import Draft
-from envscan.repair.plan import Action, Change, Source, Stage, run
-from envscan.repair.surroundings import keeping_folder, paths
+from envscan.repair.plan import Action, Change, Source, Stage, run, undoing
+from envscan.repair.surroundings import paths
 from envscan.repair.wording import describe, faults_of
 
 
@@ -50,7 +50,7 @@ def _requirement(draft: Draft, change: Change) -> str:
     tool = draft.snapshot.management.manager
     if tool == "pixi" and not _is_pypi(draft, change):
         return _name(draft, change) + conda.specifier_of(draft, change)
-    if change.source.direct.startswith(f"{change.name} @ "):
+    if change.source.direct:
         return change.source.direct
     specifier = change.specifier or (f"<={change.version}" if change.version else "")
     return change.name + (specifier if tool == "uv" else specifier.replace("===", "=="))
@@ -72,28 +72,11 @@ def _adding(
 
 def stages(draft: Draft, installs: Sequence[Change], removals: Sequence[Change]) -> Iterator[Stage]:
     """`removals` are those that the manifest names."""
-    management, path = draft.snapshot.management, paths(draft)
+    management = draft.snapshot.management
     tool, asked = management.manager, [change for change in installs if not change.incidental]
     if not asked and not removals:
         return
-    folder, faults = keeping_folder(draft), faults_of([*asked, *removals])
-    files = [management.manifest, path.join(path.dirname(management.manifest), f"{tool}.lock")]
-    pairs = [(file, path.join(folder, path.basename(file))) for file in files if draft.disk.exists(file)]
-    copies = [Action("copy", pair) for pair in pairs]
-    yield Stage(
-        "backup",
-        "Keep the manifest and the lock file",
-        faults,
-        (Action("folder", (folder,)), *copies),
-        routine=True,
-    )
-    syncing = {
-        "uv": ("sync", "--inexact"),
-        "poetry": ("install",),
-        "pixi": ("install", *_pixi_environment(draft)),
-    }
-    sync = run(*_command(draft, *syncing[tool]))
-    undo = (*(Action("copy", pair[::-1]) for pair in pairs), sync)
+    undo = (undoing(draft.interpreter),)
     notes = [f"This changes {management.manifest}, because {tool} would undo a direct install."]
     notes += [] if tool in management.tools else [f"{tool} is not on PATH: make it available first."]
     for change in removals:
@@ -104,7 +87,8 @@ def stages(draft: Draft, installs: Sequence[Change], removals: Sequence[Change])
         groups.setdefault((_place(draft, change), change.source._replace(conda=False)), []).append(change)
     for (place, source), batch in groups.items():
         actions = [*_adding(draft, place, source, [_requirement(draft, change) for change in batch])]
-        actions += [sync] if tool == "pixi" and _pixi_environment(draft) else []
+        if tool == "pixi" and _pixi_environment(draft):
+            actions.append(run(*_command(draft, "install", *_pixi_environment(draft))))
         title = f"Require {', '.join(_requirement(draft, change) for change in batch)}"
         yield Stage("manifest", title, faults_of(batch), tuple(actions), undo, tuple(notes))
 

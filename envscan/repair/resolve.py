@@ -99,6 +99,7 @@ def resolve(draft: Draft, index: Index) -> None:
             )
         if name in draft.changes and (old := draft.changes[name].old) and old.conda:
             draft.changes[name] = draft.changes[name]._replace(specifier=f"=={version}", incidental=False)
+    draft.hold_sources()
 
 
 def _solution(draft: Draft, index: Index, asked: list[Change]) -> dict[str, str]:

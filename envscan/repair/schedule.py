@@ -27,11 +27,8 @@ def schedule(draft: Draft, faults: Sequence[Fault], variables: Mapping[str, str]
             stages += surroundings.eviction(draft, copy, change.faults)
     removals = [change for change in draft.removals if change.old and not _is_evicted(draft, change.old)]
     if overlay.is_needed(draft):
-        stages += _protected(draft, changes, removals, faults, variables)
+        stages += _protected(draft, changes, removals, variables)
     else:
-        for change in (*removals, *changes):
-            if change.old and draft.is_removable(change.old):
-                stages += surroundings.backup(draft, change, faults)
         stages += _in_place(draft, changes, removals)
     every = sorted(
         [*draft.removals, *changes], key=lambda change: (change.name != "torch", change.incidental)
@@ -66,17 +63,11 @@ def _in_the_way(draft: Draft, changes: Sequence[Change]) -> dict[Distribution, C
 
 
 def _protected(
-    draft: Draft,
-    changes: list[Change],
-    removals: list[Change],
-    faults: Sequence[Fault],
-    variables: Mapping[str, str],
+    draft: Draft, changes: list[Change], removals: list[Change], variables: Mapping[str, str]
 ) -> Iterator[Stage]:
     """The user site is the only folder of its own that the user can change; nothing new is put there."""
     pip = installers.pip_of(draft, draft.interpreter.executable)
     if own := [change for change in removals if change.old and change.old.origin == "user site"]:
-        for change in own:
-            yield from surroundings.backup(draft, change, faults)
         yield wheels.removal_stage(draft, pip, own)
     for change in removals:
         if change not in own:

@@ -3,13 +3,36 @@
 import textwrap
 from collections.abc import Iterator
 
+from envscan.redact.secrets import without_secrets
 from envscan.render.terminal import printable
-from envscan.repair import wording
+from envscan.repair import commands, wording
 from envscan.repair.live import Repair
-from envscan.repair.plan import Action, Remark, Stage
+from envscan.repair.plan import Action, Remark, Stage, run, undoing
 from envscan.repair.shells import Posix, PowerShell, Shell
 
 WIDTH = 110
+_KEEPING = "Keep all that the steps could replace or remove, for `envscan fix --undo`."
+
+
+def shown(text: str) -> str:
+    return printable(without_secrets(text))
+
+
+def backup(repair: Repair) -> tuple[Action, ...]:
+    """What comes before the first step and after the last, if any file changes."""
+    python = repair.snapshot.interpreter
+    if repair.reach is None or python is None:
+        return ()
+    return run(*commands.own("keep", python.prefix, *repair.reach.words())), run(
+        *commands.own("seal", python.prefix)
+    )
+
+
+def way_back(repair: Repair, shell: Shell) -> list[str]:
+    python = repair.snapshot.interpreter
+    return (
+        [shown(f"envscan: to go back: {shell.command(undoing(python))}")] if repair.reach and python else []
+    )
 
 
 def render(repair: Repair, shell: Shell) -> str:
@@ -24,7 +47,7 @@ def render(repair: Repair, shell: Shell) -> str:
 
 def _wrapped(text: str, first: str = "  ") -> list[str]:
     indents = {"initial_indent": first, "subsequent_indent": " " * (len(first) + 2)}
-    return textwrap.wrap(printable(text), WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
+    return textwrap.wrap(shown(text), WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
 
 
 def remark_text(repair: Repair, remark: Remark) -> str:
@@ -35,9 +58,11 @@ def remark_text(repair: Repair, remark: Remark) -> str:
 def overview(repair: Repair) -> Iterator[str]:
     """What is wrong, what will change and what will not, as printable lines."""
     plan, python = repair.plan, repair.snapshot.interpreter
-    subject = printable(python.executable if python else "this node")
+    subject = shown(python.executable if python else "this node")
     if plan.stages:
         yield f"Repair of {subject}"
+    elif repair.unjudged:
+        yield f"The scan of {subject} is incomplete, so there is no telling what it needs"
     else:
         yield f"{'No command mends' if plan.left else 'Nothing to repair in'} {subject}"
     sections = {
@@ -45,9 +70,7 @@ def overview(repair: Repair) -> Iterator[str]:
         "Packages": [*map(wording.line, plan.changes), *filter(None, [repair.index_note])],
         "Notes": [remark.text for remark in plan.notes],
         "Not mended": [remark_text(repair, remark) for remark in plan.left],
-        "Not checked": [
-            f"{each.what}: {each.why}" for each in repair.snapshot.unchecked if "the probe" in each.why
-        ],
+        "Not checked": [f"{each.what}: {each.why}" for each in repair.unjudged],
     }
     for heading, items in sections.items():
         if items:
@@ -60,13 +83,13 @@ def comments(number: int, stage: Stage, shell: Shell) -> Iterator[str]:
     for note in stage.notes:
         yield from _wrapped(note, "   ")
     for action in stage.undo:
-        yield f"   Undo: {printable(shell.command(action))}"
+        yield f"   Undo: {shown(shell.command(action))}"
     if stage.undo and stage.undo_note:
         yield f"   {stage.undo_note}"
 
 
 def starting(number: int, stages: tuple[Stage, ...]) -> str:
-    return printable(f"envscan: step {number} of {len(stages)}: {stages[number - 1].title}")
+    return shown(f"envscan: step {number} of {len(stages)}: {stages[number - 1].title}")
 
 
 def stopped(number: int, total: int) -> str:
@@ -80,9 +103,9 @@ def stopped(number: int, total: int) -> str:
     return f"envscan: step {number} of {total} failed. {done}.{rest} `envscan fix` plans again from here."
 
 
-def _finished(repair: Repair) -> list[str]:
-    left = [printable(f"envscan: not mended: {remark_text(repair, remark)}") for remark in repair.plan.left]
-    return [*left, "envscan: every step is done. `envscan` checks the result."]
+def _finished(repair: Repair, shell: Shell) -> list[str]:
+    left = [shown(f"envscan: not mended: {remark_text(repair, remark)}") for remark in repair.plan.left]
+    return [*left, *way_back(repair, shell), "envscan: every step is done. `envscan` checks the result."]
 
 
 def _posix(repair: Repair, shell: Posix) -> Iterator[str]:
@@ -91,6 +114,10 @@ def _posix(repair: Repair, shell: Posix) -> Iterator[str]:
 
     stages = repair.plan.stages
     yield from ("envscan_fix() {", "  unset -f envscan_fix")
+    sealing = ""
+    if journal := [shell.command(action) for action in backup(repair)]:
+        yield from ("", f"  # {_KEEPING}", f"  {journal[0]} || return 1")
+        sealing = "".join(f"{line}; " for line in (journal[1], *map(say, way_back(repair, shell))))
     for number, stage in enumerate(stages, 1):
         yield ""
         yield from (f"  # {line}" for line in comments(number, stage, shell))
@@ -99,16 +126,17 @@ def _posix(repair: Repair, shell: Posix) -> Iterator[str]:
             " &&\n".join(f"  {_guard(action, shell)}{shell.command(action)}" for action in stage.actions)
             + " ||"
         )
-        yield f"    {{ {say(stopped(number, len(stages)))}; return 1; }}"
+        yield f"    {{ {say(stopped(number, len(stages)))}; {sealing}return 1; }}"
     yield ""
-    yield from (f"  {say(line)}" for line in _finished(repair))
+    yield from (f"  {command}" for command in journal[1:])
+    yield from (f"  {say(line)}" for line in _finished(repair, shell))
     yield "}"
     yield "# Under `set -e`, a failing status would close the shell that sources this."
     yield "envscan_fix || case $- in *e*) ;; *) false ;; esac"
 
 
 def _guard(action: Action, shell: Posix) -> str:
-    """Run twice, a script must not put the pristine file over its backup. `command` passes by aliases."""
+    """Run twice, a script must not overwrite what it set aside. `command` passes by aliases."""
     if action.kind in ("copy", "rename"):
         return f"[ ! -e {shell.quote(action.arguments[1])} ] &&\n  command "
     return "command " if action.kind == "discard" else ""
@@ -121,6 +149,13 @@ def _powershell(repair: Repair, shell: PowerShell) -> Iterator[str]:
     stages = repair.plan.stages
     # Under 'Stop', Windows PowerShell can take an installer's progress on standard error for a failure.
     yield from ("& {", "  $ErrorActionPreference = 'Continue'")
+    if journal := [shell.command(action) for action in backup(repair)]:
+        yield from (
+            "",
+            f"  # {_KEEPING}",
+            f"  {journal[0]}",
+            "  if (-not $?) { $global:LASTEXITCODE = 1; return }",
+        )
     for number, stage in enumerate(stages, 1):
         yield ""
         yield from (
@@ -141,7 +176,9 @@ def _powershell(repair: Repair, shell: PowerShell) -> Iterator[str]:
             "    [Console]::Error.WriteLine($_)",
             f"    {say(stopped(number, len(stages)))}",
         )
+        yield from (f"    {line}" for line in (*journal[1:], *map(say, way_back(repair, shell))))
         yield from ("    $global:LASTEXITCODE = 1", "    return", "  }")
     yield ""
-    yield from (f"  {say(line)}" for line in _finished(repair))
+    yield from (f"  {command}" for command in journal[1:])
+    yield from (f"  {say(line)}" for line in _finished(repair, shell))
     yield "}"

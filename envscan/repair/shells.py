@@ -17,10 +17,12 @@ class Posix:
         if re.fullmatch(r"[\w@%+=:,./-]+", word, re.ASCII) and not word.startswith("=") and ":=" not in word:
             return word
         parts = []
-        # A line break stays in the quotes, because $(...) would drop it.
-        for plain, run in groupby(word, lambda char: char.isprintable() or char == "\n"):
-            text = "".join(run)
-            if plain:
+        # $(...) drops a final line break, so one takes the next character in with it, or stays in the quotes.
+        body = word.rstrip("\n")
+        plain = [char.isprintable() and body[at - 1 : at] != "\n" for at, char in enumerate(body)]
+        for is_plain, run in groupby(enumerate(word), lambda pair: pair[0] >= len(body) or plain[pair[0]]):
+            text = "".join(char for _, char in run)
+            if is_plain:
                 parts.append("'" + text.replace("'", "'\\''") + "'")
             else:
                 parts.append("\"$(printf '" + "".join(f"\\{byte:03o}" for byte in _bytes(text)) + "')\"")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 from envscan.facts.distributions import Distribution, normalise
 from envscan.findings import (
@@ -15,6 +16,8 @@ from envscan.findings import (
     Remove,
     ReplaceTorch,
     RestoreName,
+    SetAside,
+    SetVariable,
     Step,
 )
 from envscan.repair import companions, ranges
@@ -46,6 +49,7 @@ def solve(draft: Draft, faults: Sequence[Fault]) -> None:
             for step in steps_of(draft, faults[position]):
                 _take(draft, step, mine, faults[position], torch_range)
             _keep_hidden_bounds(draft)
+            draft.hold_sources()
         except ImpossibleError as error:
             draft.restore(checkpoint)
             draft.left.append(Remark(mine, str(error)))
@@ -95,6 +99,13 @@ def _take(draft: Draft, step: Step, mine: Faults, fault: Fault, torch_range: str
                 )
     elif isinstance(step, Administrator):
         draft.left.append(Remark(mine, f"For the administrator: {step.request}"))
+    elif not isinstance(step, (DropPathEntry, SetVariable, SetAside)):  # those change no package
+        _unknown(step)
+
+
+def _unknown(step: NoReturn) -> NoReturn:
+    """typing.assert_never, which Python 3.10 lacks."""
+    raise TypeError(f"the solver knows no step {step!r}")
 
 
 def _install(draft: Draft, name: str, specifier: str, mine: Faults, fault: Fault) -> None:

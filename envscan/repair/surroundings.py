@@ -4,10 +4,12 @@ import ntpath
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
-from envscan.facts.distributions import Distribution, normalise
-from envscan.findings import DropPathEntry, Fault, Reinstall, SetAside, SetVariable
+from envscan.facts.distributions import Distribution
+from envscan.findings import DropPathEntry, Fault, SetAside, SetVariable
+from envscan.redact.secrets import without_secrets
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Action, Change, Faults, Remark, Stage
 
@@ -26,6 +28,10 @@ def setting(variable: str, value: str | None) -> Action:
     return Action("unset", (variable,)) if value is None else Action("set", (variable, value))
 
 
+def holds_secret(value: str | None) -> bool:
+    return value is not None and without_secrets(value) != value
+
+
 def variable_stages(draft: Draft, faults: Sequence[Fault], variables: Mapping[str, str]) -> Iterator[Stage]:
     """One stage a variable, however many faults concern it."""
     steps: dict[str, list[tuple[int, DropPathEntry | SetVariable]]] = {}
@@ -41,7 +47,8 @@ def variable_stages(draft: Draft, faults: Sequence[Fault], variables: Mapping[st
         after = values[0] if values else before
         if guilty and after is not None:
             after = _without(draft, variable, after, guilty)
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable) or (after == before and not values):
+        sayable = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", variable) and not holds_secret(after)
+        if not sayable or (after == before and not values):
             draft.left.append(Remark(mine, f"Take {', '.join(guilty)} out of {variable} by hand."))
             continue
         title = f"Take {', '.join(entry or 'the empty entry' for entry in guilty)} out of {variable}"
@@ -49,9 +56,8 @@ def variable_stages(draft: Draft, faults: Sequence[Fault], variables: Mapping[st
         files = [path for entry in guilty or [""] for path in draft.disk.setters(variable, entry)]
         where = ", ".join(dict.fromkeys(files)) or "your start-up files, modules or job script"
         note = f"This lasts for one shell: change {variable} in {where} too."
-        yield Stage(
-            "variable", title, mine, (setting(variable, after),), (setting(variable, before),), (note,)
-        )
+        undo = () if holds_secret(before) else (setting(variable, before),)
+        yield Stage("variable", title, mine, (setting(variable, after),), undo, (note,))
 
 
 def _without(draft: Draft, variable: str, value: str, guilty: list[str]) -> str | None:
@@ -120,43 +126,27 @@ def eviction(draft: Draft, copy: Distribution, faults: Faults) -> Iterator[Stage
         )
 
 
-def keeping_folder(draft: Draft, copy: Distribution | None = None) -> str:
-    """Outside sys.path, and somewhere that is writable wherever the package is."""
+def copies_of_edits(draft: Draft, changes: Sequence[Change]) -> Iterator[Stage]:
+    """For the commands beside a finding, which are pasted without the journal of `envscan fix`."""
     path = paths(draft)
-    inside = copy is None or copy.location.startswith(draft.interpreter.prefix)
-    parent = draft.interpreter.prefix if inside or copy is None else path.dirname(copy.location)
-    return draft.disk.unused(path.join(parent, "envscan-backup"))
-
-
-def backup(draft: Draft, change: Change, faults: Sequence[Fault]) -> Iterator[Stage]:
-    """An installer would delete the package's edited files without a word."""
-    copy, path = change.old, paths(draft)
-    if copy is None or copy.editable:
-        return
-    steps = [step for fault in faults for step in fault.steps if isinstance(step, Reinstall)]
-    named = [file for step in steps if normalise(step.name) == copy.name for file in step.back_up]
-    seen = [
-        file.path
-        for damage in draft.snapshot.integrity.damage
-        for file in damage.files
-        if (damage.package, damage.location) == (copy.name, copy.location)
-        and file.state == "changed"
-        and file.path.endswith(".py")
-    ]
-    edited = draft.disk.edited(copy, list(draft.snapshot.packages.distributions))
-    files = list(dict.fromkeys(path.join(copy.location, file) for file in named + seen + edited))
-    if not files:
-        return
-    folder = keeping_folder(draft, copy)
-    # Flat names, so that one folder will do.
-    flat = [file.removeprefix(copy.location).strip("/\\").replace(path.sep, "--") for file in files]
-    copies = [Action("copy", (file, path.join(folder, name))) for file, name in zip(files, flat, strict=True)]
-    note = f"Your edits to {copy.name} are kept in {folder}."
-    yield Stage(
-        "backup",
-        f"Keep the edited files of {copy.name}",
-        change.faults,
-        (Action("folder", (folder,)), *copies),
-        (),
-        (note,),
-    )
+    for change, damage in product(changes, draft.snapshot.integrity.damage):
+        edited = [file.path for file in damage.files if file.state == "changed"]
+        if edited and change.name == damage.package:
+            folder = path.join(draft.interpreter.prefix, "envscan-backup")
+            flat = [
+                file.removeprefix(damage.location).strip("/\\").replace(path.sep, "--") for file in edited
+            ]
+            copies = [
+                Action("copy", (file, path.join(folder, name)))
+                for file, name in zip(edited, flat, strict=True)
+            ]
+            note = (
+                f"These commands keep the edits that the scan saw; `envscan fix` keeps all of {change.name}."
+            )
+            yield Stage(
+                "backup",
+                "Keep the edits",
+                change.faults,
+                (Action("folder", (folder,)), *copies),
+                notes=(note,),
+            )

@@ -46,7 +46,7 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     # A package of libraries, such as NVIDIA's, fails through whoever loads them.
     users = _dependants(damage.package, installed) if worst.role == "library" else []
     loader = next((each for each in users if each.name == "torch"), copy) if _is_passive(copy) else copy
-    edited = tuple(file.path for file in damage.files if file.state != "missing" and file.role != "library")
+    edited = worst.state == "changed" and worst.role != "library"
     # Without its __init__.py, a folder still imports, as an empty namespace.
     gutted = worst.state == "missing" and worst.role == "imported" and not _is_passive(copy)
     blanked = not worst.size and worst.path.endswith("__init__.py")  # as another packager's namespace may do
@@ -54,10 +54,8 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     severity: Severity = "error" if gutted or broken_off else "warning"
     return fault._replace(
         severity=severity,
-        steps=(Reinstall(damage.package, back_up=edited),),
-        advice=f"If the edit is meant, waive it with --ignore {fault.id}:{damage.package}"
-        if edited and worst.state != "cut"
-        else "",
+        steps=(Reinstall(damage.package, if_failing=worst.state == "changed" and not _keeps_size(worst)),),
+        advice=f"If the edit is meant, waive it with --ignore {fault.id}:{damage.package}" if edited else "",
         modules=(*(copy.modules if copy else ()), *(loader.modules if loader and loader is not copy else ())),
         stops_import=worst.role == "library" or (worst.state != "changed" and worst.role == "imported"),
         cause=_library_cause(damage),
@@ -65,6 +63,11 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
         if_reproduced="error",
         if_refuted="warning" if broken_off else severity,
     )
+
+
+def _keeps_size(file: DamagedFile) -> bool:
+    """As corruption does, and a patch hardly ever."""
+    return file.size == file.recorded_size
 
 
 def _unreadable(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:

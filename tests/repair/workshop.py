@@ -14,12 +14,12 @@ from tests.support.envs import Env, problems
 UV = shutil.which("uv", path=str(Path(sys.executable).parent)) or shutil.which("uv")
 
 
-def build_wheel(folder, name, version, files=None, requires=(), tag="py3-none-any"):
+def build_wheel(folder, name, version, files=None, requires=(), tag="py3-none-any", headers=""):
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     files = {f"{module}/__init__.py": files or ""} if not isinstance(files, dict) else dict(files)
     needs = "".join(f"Requires-Dist: {line}\n" for line in requires)
-    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{needs}"
+    files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n{headers}{needs}"
     files[f"{info}/WHEEL"] = f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n"
     path, rows = Path(folder, f"{module}-{version}-{tag}.whl"), [f"{info}/RECORD,,"]
     with zipfile.ZipFile(path, "w") as wheel:

@@ -11,6 +11,7 @@ from envscan.inputs import Inputs
 from envscan.probes.distributions import conda, metadata, modules, requirements, tags
 
 _METADATA = (".dist-info", ".egg-info")
+_PACKAGERS = ("conda", "system", "debian", "rpm")  # what they record is their own build folder
 _FILES_SAMPLED = 400
 
 
@@ -57,11 +58,11 @@ def _copies_in(
             continue
         header = metadata.read(inputs, path)
         if header is None:
-            closed = inputs.is_folder(path) and not os.access(path, os.R_OK | os.X_OK)
-            inputs.skip(path, "you may not read it" if closed else "its metadata is missing or damaged")
+            if not any(failed.startswith(path) for failed in inputs.failures):
+                inputs.skip(path, "its metadata is missing or damaged")
             continue
         project = normalise(header.name)
-        editable = metadata.editable_folder(inputs, path)
+        editable, source = metadata.origin(inputs, path)
         if not editable and entry.origin == "editable":
             editable = entry.path
         installer = (inputs.read_text(os.path.join(path, "INSTALLER"), 100) or "").strip().lower()
@@ -87,6 +88,7 @@ def _copies_in(
             main_imports=main,
             editable=editable,
             conda=claim.package if claim else None,
+            source=source if installer not in _PACKAGERS else "",
         )
         yield copy, header.requires
 

@@ -4,6 +4,7 @@ import json
 import os
 from typing import Any, NamedTuple
 
+from envscan.formats.record import local_path
 from envscan.inputs import MAX_READ, Inputs
 
 _LONGEST_VERSION = 256
@@ -41,10 +42,11 @@ def read(inputs: Inputs, path: str) -> Header | None:
 
 def read_zipped_egg(inputs: Inputs, archive: str) -> Header | None:
     def unzip(_: str) -> list[Any]:
+        import io
         import zipfile
 
         try:
-            with zipfile.ZipFile(archive) as egg:
+            with zipfile.ZipFile(io.BytesIO(inputs.map(archive) or b"")) as egg:
                 texts = {
                     name: egg.open(name).read(MAX_READ).decode("utf-8", "replace")
                     for name in {"EGG-INFO/PKG-INFO", "EGG-INFO/requires.txt"}.intersection(egg.namelist())
@@ -92,15 +94,20 @@ def wheel_tags(inputs: Inputs, path: str) -> tuple[str, ...]:
     return tuple(line[4:].strip() for line in lines if line.startswith("Tag:"))
 
 
-def editable_folder(inputs: Inputs, path: str) -> str:
-    text = inputs.read_text(os.path.join(path, "direct_url.json")) or ""
-    if "editable" not in text:
-        return ""
-    from urllib.parse import unquote, urlsplit
+def origin(inputs: Inputs, path: str) -> tuple[str, str]:
+    """The folder of an editable install, and the URL of any other that came from no index."""
+    text = inputs.read_text(os.path.join(path, "direct_url.json"))
+    if not text:
+        return "", ""
+    from envscan.redact.secrets import without_secrets
 
     try:
-        origin = json.loads(text)
-        folder = unquote(urlsplit(origin["url"]).path) if origin["dir_info"]["editable"] else ""
+        record = json.loads(text)
+        url, control = record["url"], record.get("vcs_info")
+        if record.get("dir_info", {}).get("editable"):
+            return os.path.normpath(local_path(url)), ""
+        url = without_secrets(url)
+        url = f"{control['vcs']}+{url}@{control['commit_id']}" if control else url
+        return "", url + (f"#subdirectory={record['subdirectory']}" if record.get("subdirectory") else "")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return ""
-    return os.path.normpath(folder[1:] if folder[2:3] == ":" else folder) if folder else ""
+        return "", ""

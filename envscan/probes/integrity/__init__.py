@@ -52,35 +52,37 @@ def _differing(
 ) -> Iterator[DamagedFile]:
     hashed = "" if deep else ".py" if manifest.package == "torch" else "/"  # by the name's end
     folders: dict[str, Mapping[str, bool] | None] = {}
-    with_live_source = set()
+    with_live_source, refused = set(), {}
     for relative, recorded in manifest.files.items():
         folder, _, name = relative.rpartition("/")
         if folder not in folders:
             exempt = relative.startswith(_SCRIPTS) or "-info" in folder or "__pycache__" in folder
-            folders[folder] = None if exempt else inputs.listing(os.path.normpath(manifest.path(folder)))
+            place = os.path.normpath(manifest.path(folder))
+            folders[folder] = None if exempt else inputs.listing(place)
+            if refusal := _refusal(inputs, place):
+                refused[folder] = refusal
             if role_of(f"{folder}/module.py", reached=False) != "expendable":
                 with_live_source.add(folder)
         present, by_hash = folders[folder], name.endswith(hashed)
         by_size = (name.endswith(".py") and folder in with_live_source) or is_binary(name)
-        if present is None or (name in present and not by_hash and not by_size):
+        # Poetry's first pip lists __pycache__ itself.
+        if present is None or name == "__pycache__" or (name in present and not by_hash and not by_size):
             continue
         path = manifest.path(relative)
-        # A listing may spell a name otherwise, or be refused.
-        if name not in present and not os.path.lexists(path):
-            if _can_be_spelled(relative):
-                gone = DamagedFile(
-                    path, "missing", 0, size_of(recorded) or 0, role_of(relative, path in mains)
-                )
-                yield gone._replace(state="unreadable") if _is_closed(inputs, path) else gone
-        elif not matches(inputs, path, recorded, by_hash):
-            yield _altered(inputs, path, recorded)._replace(role=role_of(relative, path in mains))
+        # A listing may spell a name otherwise, and has a link that leads nowhere.
+        if folder not in refused and inputs.stat(path) is not None:
+            if not matches(inputs, path, recorded, by_hash):
+                yield _altered(inputs, path, recorded)._replace(role=role_of(relative, path in mains))
+            continue
+        refusal = refused.get(folder) or _refusal(inputs, path)
+        if refusal != "failed" and _can_be_spelled(relative):  # a failing disk says nothing of the file
+            role = role_of(relative, path in mains)
+            yield DamagedFile(path, "unreadable" if refusal else "missing", 0, size_of(recorded) or 0, role)
 
 
-def _is_closed(inputs: Inputs, path: str) -> bool:
-    """Whether a folder on the way to it keeps this user out."""
-    while not inputs.is_folder(path) and path != os.path.dirname(path):
-        path = os.path.dirname(path)
-    return not os.access(path, os.R_OK | os.X_OK)
+def _refusal(inputs: Inputs, path: str) -> str:
+    noted = reversed(inputs.unchecked) if path in inputs.failures else ()
+    return next((each.read for each in noted if each.what == path), "")
 
 
 def _can_be_spelled(recorded: str) -> bool:
@@ -104,7 +106,7 @@ def _summary(
     for manifest in manifests:
         files = []
         for file in differing(manifest):
-            if file.state == "missing" and _is_namespace_stub(file, manifests):
+            if file.state == "missing" and _is_namespace_stub(inputs, file, manifests):
                 continue
             writer = None if file.state == "missing" else _other_owner(inputs, file.path, manifest, manifests)
             if writer is None:
@@ -156,9 +158,9 @@ def _as_old_as(inputs: Inputs, file: DamagedFile, manifest: Manifest) -> bool:
     return binary is not None and record is not None and binary.st_mtime <= record.st_mtime
 
 
-def _is_namespace_stub(file: DamagedFile, manifests: Sequence[Manifest]) -> bool:
+def _is_namespace_stub(inputs: Inputs, file: DamagedFile, manifests: Sequence[Manifest]) -> bool:
     """Uninstalling one member of a namespace takes the shared __init__.py, and Python does without it."""
     if not file.path.endswith("__init__.py") or file.recorded_size > _LONGEST_STUB:
         return False
     shared = sum(manifest.recorded(file.path) is not None for manifest in manifests) > 1
-    return (shared or not file.recorded_size) and os.path.isdir(os.path.dirname(file.path))
+    return (shared or not file.recorded_size) and inputs.is_folder(os.path.dirname(file.path))

@@ -1,16 +1,15 @@
 """One installed file against its record."""
 
-import os
 import stat
 from hashlib import sha256
 
 from envscan.facts.integrity import Role
 from envscan.formats.elf import Elf, ElfError
 from envscan.formats.record import Recorded, sha256_of, size_of
-from envscan.inputs import Inputs
+from envscan.inputs import MAX_READ, Inputs
 
 _BINARIES = (".so", ".pyd", ".dll", ".dylib")
-_CHUNK = 1 << 20
+_MAPPED_FROM = MAX_READ  # a disk error under a mapping is a signal, and ends the whole probe
 _EXPENDABLE = frozenset(
     ("test", "tests", "testing", "doc", "docs", "example", "examples", "include", "benchmarks")
 )
@@ -23,25 +22,13 @@ def matches(inputs: Inputs, path: str, recorded: Recorded, by_hash: bool) -> boo
     if size_of(recorded) not in (None, status.st_size):
         return False
     expected = sha256_of(recorded) if by_hash else ""
-    actual = inputs.fact("sha256", path, lambda _: _hash(path, status.st_size)) if expected else ""
-    if expected and not actual:
-        inputs.skip(f"file integrity of {os.path.dirname(path)}", "a file there cannot be read")
-    return actual in ("", expected)
+    actual = inputs.fact("sha256", path, lambda _: _hash(inputs, path, status.st_size)) if expected else ""
+    return actual in ("", expected)  # a read that fails is noted, and is no damage
 
 
-def _hash(path: str, size: int) -> str:
-    digest = sha256()
-    try:
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-        try:
-            while size > 0 and (chunk := os.read(descriptor, min(size, _CHUNK))):
-                digest.update(chunk)
-                size -= len(chunk)
-        finally:
-            os.close(descriptor)
-    except OSError:
-        return ""
-    return digest.hexdigest()
+def _hash(inputs: Inputs, path: str, size: int) -> str:
+    data = inputs.read_bytes(path) if size < _MAPPED_FROM else inputs.map(path)
+    return "" if data is None else sha256(data).hexdigest()
 
 
 def is_binary(name: str) -> bool:
@@ -51,10 +38,13 @@ def is_binary(name: str) -> bool:
 def is_whole(inputs: Inputs, path: str) -> bool:
     """Editing a source or stripping a binary shortens it too, but does not break it off."""
     if not is_binary(path):
-        text = inputs.read_bytes(path) or b""
-        return text.endswith(b"\n") or (path.endswith(".py") and bool(text) and _parses(text))
+        text = inputs.map(path)
+        return (
+            text is None or text[-1:] == b"\n" or (path.endswith(".py") and bool(text) and _parses(text[:]))
+        )
     try:
-        Elf(inputs.map(path) or b"")
+        if (image := inputs.map(path)) is not None:
+            Elf(image)
     except ElfError:
         return False
     return True

@@ -1,0 +1,86 @@
+"""Whether the index has the installed package, or a stranger's of the same name."""
+
+import email.parser
+import glob
+import os
+
+from envscan.facts.distributions import Distribution
+from envscan.formats.record import sha256_of
+from envscan.repair import companions, contents
+from envscan.repair.draft import DEFAULT_SOURCE, Draft
+from envscan.repair.index import Index
+from envscan.repair.live_disk import record_of
+from envscan.repair.plan import Change, ImpossibleError
+from envscan.repair.schedule import is_condas
+
+_OF_A_PROJECT = ("Summary", "Home-page", "Project-URL", "Author", "Author-email", "Maintainer-email")
+
+
+def check_index(draft: Draft, index: Index) -> None:
+    """No installer records which index a package came from, so the index's own files have to tell."""
+    for change in draft.changes.values():
+        old = change.old
+        if old is None or old.editable or old.conda or old.installer in ("system", "debian", "rpm"):
+            continue
+        if change.source != DEFAULT_SOURCE or is_condas(draft, change) or _is_well_known(old.name):
+            continue
+        if doubt := _doubt(change, old, index):
+            raise ImpossibleError(
+                f"{old.name} {old.version} may be a private package, and is left as it is: {doubt}. "
+                "Configure the index that it came from (PIP_INDEX_URL, UV_DEFAULT_INDEX), and try again."
+            )
+
+
+def _is_well_known(name: str) -> bool:
+    """Their public names are their makers', and their wheels take gigabytes."""
+    return name in companions.ON_TORCH_INDEX or name.startswith("nvidia-") or name == "triton"
+
+
+def _doubt(change: Change, old: Distribution, index: Index) -> str:
+    ours = _marks(old)
+    if change.kind == "install":
+        version = change.version or index.newest(old.name, change.specifier)
+        new = _release(index, old.name, version) if version and ours else None
+        if new and ours & _marks(new):
+            return ""
+    same = _release(index, old.name, old.version)
+    if same is None:
+        has_nothing_to_tell_by = change.kind == "install" and not ours
+        return "" if has_nothing_to_tell_by else "the index has no wheel of that version to compare it with"
+    if _sources(old) in ({}, _sources(same)):
+        return ""
+    for_other_target = not old.fits_interpreter or any(not tag.endswith("-any") for tag in old.tags)
+    if for_other_target and _tags(old) != _tags(same) and ours == _marks(same):
+        return ""
+    return "the index has other files under that name and version"
+
+
+def _release(index: Index, name: str, version: str) -> Distribution | None:
+    folder = index.unpack(name, version)
+    found = glob.glob("*.dist-info", root_dir=folder) if folder else []
+    return Distribution(name, version, folder, metadata=found[0]) if folder and found else None
+
+
+def _fields(copy: Distribution, file: str, *names: str) -> set[str]:
+    text = contents.read(os.path.join(copy.location, copy.metadata, file)).decode("utf-8", "replace")
+    header = email.parser.HeaderParser().parsestr(text)
+    return {str(value) for name in names for value in header.get_all(name, ())} - {"", "UNKNOWN"}
+
+
+def _marks(copy: Distribution) -> set[str]:
+    """What the releases of one project have in common. A link may move from one field to another."""
+    file = "METADATA" if copy.metadata.endswith(".dist-info") else "PKG-INFO"
+    return {value.rpartition(", ")[2].rstrip("/.") for value in _fields(copy, file, *_OF_A_PROJECT)}
+
+
+def _tags(copy: Distribution) -> set[str]:
+    return _fields(copy, "WHEEL", "Tag")
+
+
+def _sources(copy: Distribution) -> dict[str, str]:
+    rows = record_of(copy).items()
+    return {
+        name: sha256_of(row)
+        for name, row in rows
+        if name.endswith(".py") and not name.startswith(("../", "bin/"))
+    }
