@@ -17,13 +17,13 @@ from envscan.repair import (
     commands,
     companions,
     installers,
+    is_edit,
     provenance,
     rehearsal,
     resolve,
     surroundings,
     to_mend,
 )
-from envscan.repair import is_edit
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.index import Index, UnreachableError
