@@ -13,6 +13,7 @@ from envscan.facts import Unchecked
 from envscan.facts.job import FailOn, Job
 from envscan.facts.snapshot import Snapshot
 from envscan.knowledge import catalogue
+from envscan.redact.secrets import known_secrets, scrubbed
 from envscan.report import Finding, Fix, Report
 
 Path = str | os.PathLike[str]
@@ -83,7 +84,8 @@ def assess(snapshot: Snapshot) -> Report:
         Finding(f.id, f.severity, f.owner, f.packages, f.summary, f.evidence, fix, f.confirmation, f.waived)
         for f, fix in zip(faults, fixes, strict=True)
     ]
-    return Report(findings, unchecked, snapshot)
+    # Only now, so that no verdict can change: an older report holds secrets, and so may a folder's name.
+    return Report(*scrubbed((findings, unchecked, snapshot), known_secrets(snapshot.variables)))
 
 
 def validated(request: Request) -> Request:

@@ -13,9 +13,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from envscan import __version__, knowledge
+from envscan.redact.secrets import holds_secret, known_secrets
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 1000
+_SCREENED = "screened-"  # begins the name of an entry that was searched for credentials; others are deleted
 
 
 class Cache:
@@ -36,8 +38,15 @@ class Cache:
             return None
 
     def put(self, key: str, value: Any) -> None:
+        """A value that holds a credential is not kept: with a mask in it, it would not be the same value."""
         if self._folder is None:
             return
+        if not holds_secret(value, known_secrets()):
+            self._write(key, value)
+        with suppress(OSError):
+            _prune(self._folder)
+
+    def _write(self, key: str, value: Any) -> None:
         body = json.dumps(value, separators=(",", ":")).encode()
         path = self._path(key)
         draft = f"{path}.{os.urandom(6).hex()}.new"
@@ -48,8 +57,6 @@ class Cache:
         except OSError:
             with suppress(OSError):
                 os.unlink(draft)
-        with suppress(OSError):
-            _prune(self._folder)
 
     @contextmanager
     def turn(self, key: str, deadline: float) -> Iterator[bool]:
@@ -80,7 +87,7 @@ class Cache:
         from hashlib import blake2b
 
         name = blake2b(f"{self._release}\0{key}".encode("utf-8", "backslashreplace"), digest_size=16)
-        return os.path.join(self._folder or "", f"{name.hexdigest()}.entry")
+        return os.path.join(self._folder or "", f"{_SCREENED}{name.hexdigest()}.entry")
 
 
 def private_folder(variables: Mapping[str, str]) -> str | None:
@@ -130,6 +137,9 @@ def _prune(folder: str) -> None:
     for entry in os.scandir(folder):
         if entry.name.endswith((".entry", ".new")):
             with suppress(OSError):
+                if not entry.name.startswith(_SCREENED):
+                    os.unlink(entry.path)
+                    continue
                 status = entry.stat()
                 entries.append((status.st_mtime, status.st_size, entry.path))
     total = 0

@@ -64,7 +64,7 @@ class Report:
         """The JSON report."""
         report = self
         if redact:
-            from envscan.redact import redacted
+            from envscan.redact.reports import redacted
 
             report = redacted(self)
         return {

@@ -9,10 +9,12 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 import envscan
 from envscan import interruptions
 from envscan.errors import ScanError
+from envscan.redact.secrets import without_secrets
 from envscan.render.terminal import printable
 
 COMMANDS = {
@@ -29,6 +31,11 @@ COULD_NOT_SCAN = 2
 _EXIT_CODES = (
     "exit status: 0 fit to run, 1 the environment is at fault, 2 could not scan, 3 the node is at fault"
 )
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))  # it repeats the arguments that it does not know
 
 
 def main(argv: Sequence[str], default_python: str | None = None) -> int:
@@ -67,16 +74,16 @@ def main(argv: Sequence[str], default_python: str | None = None) -> int:
 
 def complain(message: str, hint: str = "") -> None:
     with suppress(OSError):
-        print(f"envscan: {printable(message)}", file=sys.stderr)
+        print(f"envscan: {printable(without_secrets(message))}", file=sys.stderr)
         if hint:
-            print(f"hint: {printable(hint)}", file=sys.stderr)
+            print(f"hint: {printable(without_secrets(hint))}", file=sys.stderr)
 
 
 def _dispatch(argv: list[str], default_python: str | None) -> int:
     name = argv.pop(0) if argv and argv[0] in (*COMMANDS, "scan") else "scan"
     if name == "scan":
         commands = "\n".join(f"  {command:<9}{job}" for command, job in COMMANDS.items())
-        parser = argparse.ArgumentParser(
+        parser = _Parser(
             "envscan",
             usage="envscan [options]\n       envscan COMMAND [options]",
             description=f"{envscan.__doc__}\n\ncommands:\n{commands}",
@@ -87,7 +94,7 @@ def _dispatch(argv: list[str], default_python: str | None) -> int:
         parser.add_argument("--version", action="version", version=f"envscan {envscan.__version__}")
     else:
         # An abbreviation that works today would break when an option is added.
-        parser = argparse.ArgumentParser(f"envscan {name}", description=COMMANDS[name], allow_abbrev=False)
+        parser = _Parser(f"envscan {name}", description=COMMANDS[name], allow_abbrev=False)
     parser.set_defaults(default_python=default_python)
     command = import_module(f"envscan.cli.{name}")
     command.configure(parser)

@@ -9,7 +9,7 @@ from envscan import saved
 from envscan.cli.output import Destination, add_output_options, deliver, in_colour, to_each
 from envscan.compare import fleet, pair, render
 from envscan.errors import ScanError
-from envscan.redact import redacted, redactor
+from envscan.redact.reports import redacted, redactor
 from envscan.render.markdown import listing
 from envscan.render.terminal import paint, printable
 

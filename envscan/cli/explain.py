@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--timeout", type=float, metavar="SECONDS", help="deadline of that scan")
     add("--no-cache", action="store_true", help="neither read nor write that scan's cache")
     add("--no-confirm", action="store_true", help="never import from the scanned environment")
-    add("--no-redact", action="store_true", help="keep credentials, and in JSON the scan's personal details")
+    add("--no-redact", action="store_true", help="keep personal details in JSON")
     formats = parser.add_mutually_exclusive_group().add_argument
     formats("--json", dest="format", action="store_const", const="json", help="same as --format json")
     formats("--format", choices=("text", "json"), help="default: text")
@@ -42,10 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
     reading = _read(arguments.file)
     report = _report(arguments)
     explanation = explain(reading, report)
-    if not arguments.no_redact:
-        render.hide_secrets(explanation)
-        if report and arguments.format == "json":
-            render.hide_names(explanation, report)
+    if arguments.format == "json" and not arguments.no_redact:
+        render.hide_names(explanation, report)
     if arguments.format == "json":
         print_text(json.dumps(render.document(explanation), indent=2) + "\n")
     else:

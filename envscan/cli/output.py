@@ -39,7 +39,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--no-redact",
         action="store_true",
-        help="keep the home folder, user and host names in JSON, Markdown and files",
+        help="keep home folders, names and e-mail addresses in JSON, Markdown and files",
     )
 
 
@@ -86,7 +86,7 @@ def _emit(report: Report, destination: Destination, verbose: bool) -> None:
     target, form = destination.file or "", destination.form
     shown = report
     if destination.redact:
-        from envscan.redact import redacted
+        from envscan.redact.reports import redacted
 
         shown = redacted(report, keep_host=HOST_FIELD in target)
     if destination.is_standard_output:

@@ -18,6 +18,7 @@ from envscan.preflight import handover
 from envscan.preflight.command import Target, target_of
 from envscan.preflight.grants import granted_gpus
 from envscan.probes.target import find, users_program
+from envscan.redact.secrets import without_secrets
 from envscan.render.terminal import printable, wants_colour
 from envscan.report import Report, snapshot_of
 
@@ -175,7 +176,9 @@ def _cannot_start(name: str, reason: str, status: int) -> int:
 def _say(*lines: str) -> None:
     """In one write, so that ranks which share a log do not interleave. A lost log stops no job."""
     if sys.stderr is not None:
-        data = "".join(f"{line}\n" for line in lines).encode(sys.stderr.encoding, "backslashreplace")
+        data = "".join(f"{line}\n" for line in map(without_secrets, lines)).encode(
+            sys.stderr.encoding, "backslashreplace"
+        )
         with suppress(OSError):
             while data:
                 data = data[os.write(sys.stderr.fileno(), data) :]

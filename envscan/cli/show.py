@@ -6,8 +6,8 @@ from envscan import saved
 from envscan.api import assess
 from envscan.cli.output import add_output_options, emit
 from envscan.knowledge import catalogue
-from envscan.redact import is_redacted
 from envscan.redact.commands import pasteable
+from envscan.redact.reports import is_redacted
 from envscan.report import Report
 
 

@@ -14,6 +14,7 @@ from envscan.inputs import Inputs
 from envscan.probes.dlls import which as dlls
 from envscan.probes.imports import which as modules
 from envscan.probes.native import which as libraries
+from envscan.redact.secrets import scrubbed
 from envscan.render.terminal import printable
 from envscan.report import SCHEMA_VERSION
 
@@ -49,9 +50,9 @@ def run(arguments: argparse.Namespace) -> int:
         lines = _describe(result, snapshot)
     if arguments.json:
         head = {"schema_version": SCHEMA_VERSION, "kind": "library" if is_library else "module"}
-        print_text(json.dumps(head | encode(result), indent=2) + "\n")
+        print_text(json.dumps(head | scrubbed(encode(result)), indent=2) + "\n")
     else:
-        print_text("".join(f"{printable(line)}\n" for line in lines))
+        print_text("".join(f"{printable(line)}\n" for line in scrubbed(lines)))
     return 0 if result.winner else NOT_FOUND
 
 

@@ -14,6 +14,7 @@ from envscan.compare.reader import Reader
 from envscan.compare.traits import SECTIONS, Key, Places, Traits, places, that_count
 from envscan.errors import ScanError
 from envscan.facts.snapshot import Snapshot
+from envscan.redact.secrets import known_secrets, scrubbed
 from envscan.report import Finding
 
 Delta = tuple[tuple[Key, str | None], ...]
@@ -105,7 +106,8 @@ def compare(paths: Sequence[str]) -> Fleet:
     }
     usual_group = made.pop(())
     odd = sorted(made.values(), key=lambda group: (not group.breaks, len(group.files)))
-    return Fleet(usual_group, traits, tuple(odd), tuple(unreadable), sample)
+    fleet = Fleet(usual_group, traits, tuple(odd), tuple(unreadable), sample)
+    return scrubbed(fleet, known_secrets(sample.variables))
 
 
 def _most_usual(members: dict[Delta, tuple[list[str], dict[Key, str]]]) -> Delta:

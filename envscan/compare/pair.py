@@ -7,7 +7,7 @@ from typing import NamedTuple
 from envscan.compare.changes import Change, breaks_a_job, changes, weight
 from envscan.compare.traits import that_count, traits
 from envscan.facts.snapshot import Snapshot
-from envscan.redact import is_redacted, redacted
+from envscan.redact.reports import is_redacted, redacted
 from envscan.report import Finding, Report, snapshot_of
 
 _CLUES = {  # words by which a finding points at a difference that is not a package

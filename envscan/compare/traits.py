@@ -18,7 +18,8 @@ from envscan.facts.job import Job
 from envscan.facts.machine import Machine
 from envscan.facts.native import Native
 from envscan.facts.snapshot import Snapshot
-from envscan.redact.identity import HOST_VARIABLES, USER_VARIABLES, identity_in
+from envscan.probes.variables import HOST_VARIABLES, USER_VARIABLES
+from envscan.redact.identity import identity_in
 from envscan.report import Finding
 
 Key = tuple[str, str]  # kind, name

@@ -4,10 +4,15 @@ import time
 
 from envscan.engine.request import Request
 from envscan.facts.snapshot import Snapshot
+from envscan.redact.secrets import without_collected_secrets
 
 
 def examine(request: Request) -> Snapshot:
     """Probe, then try the suspects, all within the request's deadline."""
+    return without_collected_secrets(_probed(request), request.variables)
+
+
+def _probed(request: Request) -> Snapshot:
     from envscan.engine.collect import collect
     from envscan.engine.judge import suspects
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import IO
 
 from envscan.explain import (
@@ -21,11 +22,16 @@ from envscan.explain.diagnosis import Diagnosis, Explanation, Weight
 from envscan.explain.lines import tidy
 from envscan.explain.reading import Reading
 from envscan.formats import logs
+from envscan.redact.secrets import scrubbed
 from envscan.report import Report
 
 
 def read(stream: IO[bytes]) -> Reading:
-    return Reading(tidy(logs.excerpt(logs.blocks(stream), sifting.is_suspect, sifting.classify)))
+    """Credentials go first: a quote that is cut or glued later would no longer show one for what it is."""
+    lines = tidy(logs.excerpt(logs.blocks(stream), sifting.is_suspect, sifting.classify))
+    texts = scrubbed([line.text for line in lines])
+    pairs = zip(lines, texts, strict=True)
+    return Reading([line if text == line.text else replace(line, text=text) for line, text in pairs])
 
 
 def explain(reading: Reading, report: Report | None = None) -> Explanation:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from envscan.explain.diagnosis import Diagnosis, Explanation
-from envscan.redact.secrets import without_secrets
+from envscan.facts.snapshot import Snapshot
 from envscan.render.terminal import paint, printable
 from envscan.report import SCHEMA_VERSION, Finding, Fix, Report, snapshot_of
 
@@ -21,16 +21,9 @@ _NOTHING = (
 )
 
 
-def hide_secrets(explanation: Explanation) -> None:
-    """The quoted lines may hold a token, or a URL with a password."""
-    for each in (*explanation.diagnoses, *explanation.ruled_out):
-        each.summary = without_secrets(each.summary)
-        each.evidence = [without_secrets(line) for line in each.evidence]
-
-
-def hide_names(explanation: Explanation, report: Report) -> None:
-    """The user and the host that the report knows, in its findings and in the quoted lines alike."""
-    from envscan.redact import redacted
+def hide_names(explanation: Explanation, report: Report | None) -> None:
+    """Home folders, addresses, and the user and host that the report knows, in findings and quoted lines."""
+    from envscan.redact.reports import redacted
 
     every = (*explanation.diagnoses, *explanation.ruled_out)
     findings = [
@@ -39,7 +32,8 @@ def hide_names(explanation: Explanation, report: Report) -> None:
         )
         for each in every
     ]
-    for each, clean in zip(every, redacted(Report(findings, [], snapshot_of(report))).findings, strict=True):
+    snapshot = snapshot_of(report) if report else Snapshot()
+    for each, clean in zip(every, redacted(Report(findings, [], snapshot)).findings, strict=True):
         each.summary, each.evidence = clean.summary, list(clean.evidence)
         each.commands, each.note = list(clean.fix.commands), clean.fix.note
 

@@ -47,3 +47,14 @@ class Snapshot(NamedTuple):
             for module in copy.modules:
                 found.setdefault(module, copy)
         return found
+
+    def software(self) -> set[str]:
+        """Names and versions, in lower case: words that redaction must leave alone."""
+        words = {*self.imports.edges, *self.job.require, *self.job.if_installed}
+        for copy in self.packages.distributions:
+            words.update((copy.name, copy.version), copy.modules, [each.name for each in copy.requires])
+        for package in self.packages.conda:
+            words.update((package.name, package.version, package.build))
+        for gpu in self.machine.gpus:
+            words.update(gpu.name.replace("-", " ").split())
+        return {word.lower() for word in words}

@@ -15,6 +15,7 @@ from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.probes.sandbox import Sandbox, sandbox
 from envscan.probes.trials import search_order
+from envscan.redact.secrets import known_secrets, without_secrets
 
 STACK = ("torch", "numpy", "torchvision", "torchaudio", "dgl")
 # They bring their own CUDA, and may not share a process with torch in the job either.
@@ -136,6 +137,7 @@ class _Agent:
         return [*self.results, step]
 
     def _one_line(self, text: str) -> str:
+        text = without_secrets(text, known_secrets(self.run.variables))  # before a cut can hide one
         line = " ".join(text.split()).replace(self.run.box.folder, "~")
         return line if len(line) <= LONGEST_ERROR else f"{line[:LONGEST_ERROR]} ..."
 

@@ -9,6 +9,7 @@ from envscan import children
 from envscan.errors import ScanError
 from envscan.facts.interpreter import Interpreter, Kind, Origin, PathEntry
 from envscan.inputs import Inputs
+from envscan.redact.secrets import known_secrets, without_secrets
 
 OLDEST = (3, 6)
 _LONGEST_START = 60.0
@@ -71,7 +72,7 @@ def probe(
             "python_version": ".".join(version.split(".")[:2]),
             "sys_platform": answer["platform"],
         },
-        startup_output=ended.output[-2000:],
+        startup_output=without_secrets(ended.output, known_secrets(variables))[-2000:],
     )
 
 
@@ -96,7 +97,7 @@ def _diagnose(
     is_python = len(words) == 3 and words[0] == "Python" and words[1].isdecimal() and words[2].isdecimal()
     if is_python and (int(words[1]), int(words[2])) < OLDEST:
         return ScanError(f"{executable} is Python {words[1]}.{words[2]}; envscan scans Python 3.6 and newer")
-    lines = ended.output.splitlines()
+    lines = without_secrets(ended.output, known_secrets(variables)).splitlines()
     telling = [line for line in lines if "rror" in line] or lines
     said = f": {telling[-1].strip()[:300]}" if telling else ""
     if is_python:

@@ -11,6 +11,7 @@ from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial, TrialResult
 from envscan.probes.sandbox import Sandbox, sandbox
+from envscan.redact.secrets import known_secrets, without_secrets
 
 MOST_AT_ONCE = 4
 LONGEST_TRIAL = 60.0
@@ -89,15 +90,15 @@ def search_order(snapshot: Snapshot, python: Interpreter) -> dict[str, list[str]
 def _result(trial: Trial, ended: children.Ended, box: Sandbox) -> TrialResult:
     answer = ended.messages[-1] if ended.messages else {}
     if "outcome" in answer:
-        error = _one_line(answer.get("error", "")).replace(box.folder, "~")
+        error = _one_line(answer.get("error", ""), box).replace(box.folder, "~")
         return TrialResult(trial, answer["outcome"], error, answer.get("raised_in", ""))
     # SIGKILL comes from outside: a memory limit, or an administrator.
     if not answer or ended.status in (None, -9):
         return TrialResult(trial, "not tried", f"the child {ended.describe()}", cut_short=True)
-    last_words = _one_line(ended.output.rpartition("\n")[2])
+    last_words = _one_line(ended.output.rpartition("\n")[2], box)
     return TrialResult(trial, "failed", f"Python {ended.describe()}{': ' if last_words else ''}{last_words}")
 
 
-def _one_line(text: str) -> str:
-    line = " ".join(text.split())
+def _one_line(text: str, box: Sandbox) -> str:
+    line = " ".join(without_secrets(text, known_secrets(box.variables)).split())  # before a cut can hide one
     return line if len(line) <= _LONGEST_ERROR else f"{line[: _LONGEST_ERROR - 160]} ... {line[-150:]}"

@@ -4,16 +4,18 @@ import re
 
 from envscan.facts.snapshot import Snapshot
 from envscan.redact.identity import identity_in
-from envscan.redact.names import HOME, USER
+from envscan.redact.names import EMAIL, HOME, USER
 from envscan.report import Fix
 
 NOTE = "Names in capitals, such as USER2, stand for redacted ones: `envscan fix` prints the real commands."
 _EMPTY_STRING = "''"
-_LEFT_OVER = r"[/\\_-](?:USER|HOST|HOME)\d*(?![A-Za-z0-9_=])(?:[/\\'\":]|$)|REDACTED"
+_LEFT_OVER = r"[/\\_-](?:USER|HOST|HOME|EMAIL)\d*(?![A-Za-z0-9_=])(?:[/\\'\":]|$)|REDACTED"
 
 
 def pasteable(fix: Fix, redacted: Snapshot) -> Fix:
-    if not any(mark in command for command in fix.commands for mark in (USER, HOME, "HOST", "REDACTED")):
+    if not any(
+        mark in command for command in fix.commands for mark in (USER, HOME, "HOST", EMAIL, "REDACTED")
+    ):
         return fix
     identity = identity_in(redacted)
     home = identity.home if identity.home.endswith((USER, HOME)) else ""

@@ -2,22 +2,22 @@
 
 import os
 import sys
+import threading
+from contextlib import suppress
 from typing import NamedTuple
 
 from envscan.facts.snapshot import Snapshot
-from envscan.probes.variables import looks_secret
+from envscan.probes.variables import HOST_VARIABLES, USER_VARIABLES
 
-USER_VARIABLES = ("USER", "LOGNAME", "USERNAME")
-HOST_VARIABLES = ("SLURMD_NODENAME", "HOSTNAME", "COMPUTERNAME")
-SHORTEST_SECRET = 8
+SECONDS_FOR_ACCOUNT = 0.5
 
 
 class Identity(NamedTuple):
     home: str = ""
     users: tuple[str, ...] = ()  # the report's own user first
     hosts: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
     windows: bool = False
+    full_name: str = ""
 
 
 def identity_in(snapshot: Snapshot) -> Identity:
@@ -26,28 +26,29 @@ def identity_in(snapshot: Snapshot) -> Identity:
     home = variables.get("USERPROFILE" if windows else "HOME", "")
     hosts = [snapshot.machine.host.name, *(variables.get(name, "") for name in HOST_VARIABLES)]
     users = [variables.get(name, "") for name in USER_VARIABLES]
-    return Identity(home.rstrip("/\\"), _distinct(users), _distinct(hosts), (), windows)
+    return Identity(home.rstrip("/\\"), _distinct(users), _distinct(hosts), windows)
 
 
 def with_this_process(identity: Identity) -> Identity:
-    """Add what a snapshot lacks: a batch job may have no USER, and secret variables are never recorded."""
-    users, hosts = list(identity.users), list(identity.hosts)
-    if sys.platform != "win32":
-        import pwd
+    """Add what a snapshot lacks: a batch job may have no USER, and no variable holds the full name."""
+    if sys.platform == "win32":
+        return identity
+    import pwd
 
-        hosts.append(os.uname().nodename)
-        if not users:  # the look-up may go over the network
-            try:
-                users.append(pwd.getpwuid(os.getuid()).pw_name)
-            except KeyError:  # a container's made-up uid
-                users.clear()
-    secrets = [
-        value
-        for name, value in os.environ.items()
-        if len(value) >= SHORTEST_SECRET and looks_secret(name) and not os.path.isabs(value)
-    ]
-    secrets.sort(key=len, reverse=True)
-    return identity._replace(users=_distinct(users), hosts=_distinct(hosts), secrets=tuple(secrets))
+    accounts = []
+
+    def look_up() -> None:
+        with suppress(KeyError):  # a container's made-up uid
+            accounts.append(pwd.getpwuid(os.getuid()))
+
+    asking = threading.Thread(target=look_up, daemon=True)  # it may go over the network
+    asking.start()
+    asking.join(SECONDS_FOR_ACCOUNT if identity.users else None)
+    return identity._replace(
+        users=identity.users or tuple(account.pw_name for account in accounts),
+        hosts=_distinct([*identity.hosts, os.uname().nodename]),
+        full_name=accounts[0].pw_gecos.partition(",")[0] if accounts else "",
+    )
 
 
 def _distinct(names: list[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Home folders, user names and host names, replaced without touching the words that they resemble.
+"""Home folders, names and e-mail addresses, replaced without touching the words that they resemble.
 
 A path keeps its shape: one name becomes one stand-in, and different users get different ones. So whatever
 was inside, equal to or apart from something else still is, and the rules judge it as before.
@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 
 from envscan.redact.identity import Identity
 
-USER, HOST, HOME = "USER", "HOST", "HOME"
+USER, HOST, HOME, EMAIL = "USER", "HOST", "HOME", "EMAIL"
 
 # Names that identify nobody and mean something else in a report. They are hidden only where they name a
 # folder of that user.
@@ -31,11 +31,21 @@ _TAGS = ("", "cu", "cuda", "cp", "py", "python", "rocm", "gcc", "gfx", "sm_")  #
 _PUBLIC_HOMES = frozenset(("conda", "linuxbrew", "public", "shared", "default", "all users"))
 _SYSTEM_FOLDERS = frozenset(("", "/usr", "/usr/local", "/usr/sbin", "/opt", "/tmp", "/var", "/bin", "/home"))
 
-# Large sites sort homes into buckets: /global/homes/a/alice, /home1/04321/alice.
-# A Windows name may hold spaces.
+_WORD = r"(?:[\w.-]|['\u2019](?=\w))"
+_GAP = r"(?:,? |\\ |%20)"
+_ON_WINDOWS = r"(?:(?<=\\)|(?<=(?i:(?:/[a-z]|[a-z]:)/users/))|(?<=ettings/))"  # or on its drive, under WSL
+_SURNAME = rf"(?:(?:d[aeiu]|v[ao]n|der|la) ){{0,2}}(?![a-z\d_-]|[A-Z]:[/\\])\w{_WORD}*"
 _SOMEONES_HOME = (
-    r"([/\\](?i:homes?\d*|users)[/\\]+(?:(?:[a-z]|\d+)/(?=\w))?)"
-    r"((?<=\\)\w[\w.'-]*(?: [\w.'-]+){1,3}(?=\\)|\w(?:[\w.@~-]*\w)?)"
+    # Large sites sort homes into buckets: /global/homes/a/alice, /home1/04321/alice.
+    r"([/\\](?i:homes?\d*|users|documents and settings)[/\\]+(?:(?:[a-z]|\d+)/(?=\w))?)"
+    # A name may hold spaces. Where a path ends in it, only capitals tell it from a sentence.
+    rf"({_ON_WINDOWS}\w{_WORD}*(?:{_GAP}{_WORD}+){{1,4}}(?=[/\\])"
+    rf"|(?:{_ON_WINDOWS}|(?<=/Users/))(?!USER\d*\b)\w{_WORD}*(?:{_GAP}{_SURNAME}){{1,4}}(?<!\.)"
+    rf"|\w(?:(?:{_WORD}|[@~+])*\w)?)"
+)
+_ADDRESS = (
+    rf"(?<![\w.+-])(?!git@|REDACTED@)\w(?:{_WORD}|\+){{0,63}}(?:@|%40)"
+    r"(?:[\w-]{1,63}\.){1,8}[A-Za-z]{2,24}(?![\w-]|\.\w)"
 )
 _PER_USER_FOLDER = r"[/\\](?i:scratch\d*|homes?\d*|users?|people|u)[/\\]+$"
 _PATH_BREAKS = " \t\n:;'\"=,("
@@ -52,6 +62,7 @@ class Names:
         self._windows = identity.windows
         self._software = software
         self._stand_ins: dict[str, str] = {}
+        self._addresses: dict[str, str] = {}
         self._others = 0
         self._met_in_prose: set[str] = set()
         self._homes = re.compile(_SOMEONES_HOME)
@@ -59,6 +70,7 @@ class Names:
         self._home_name = self._home.replace("\\", "/").rpartition("/")[2]
         for position, user in enumerate(identity.users):
             self._add_user(user, own=position == 0)
+        self._add_spellings(identity.full_name, USER)
         for host in identity.hosts:
             short = host.partition(".")[0]
             for name in (host,) if short.isdecimal() else (host, short):
@@ -78,7 +90,23 @@ class Names:
         for name in self._names:
             if name in self._key(text):
                 text = self._without_name(text, name, own_prose)
-        return text
+        return re.sub(_ADDRESS, self._address, text) if "@" in text or "%40" in text else text
+
+    def _address(self, match: re.Match[str]) -> str:
+        if ".git@" in match[0] or match[0].endswith((".so", ".dll", ".py", ".service", ".whl")):
+            return match[0]
+        number = len(self._addresses) + 1
+        return self._addresses.setdefault(match[0], f"{EMAIL}{number}" if number > 1 else EMAIL)
+
+    def _add_spellings(self, full_name: str, stand_in: str) -> None:
+        """Ann Lee is also Lee, ann.lee and AnnLee."""
+        words = re.findall(r"[^\s,\\]+", full_name.replace("%20", " "))
+        if len(words) > 1 and not all(map(self._is_ordinary, words)):
+            orders = (words, [words[0], words[-1]], [words[-1], words[0]])
+            joined = [mark.join(order) for order in orders for mark in (" ", ", ", ".", "_", "-", "")]
+            alone = [word for word in words if word.istitle() and not self._is_ordinary(word)]
+            for name in (*joined, *map(str.lower, joined), *alone):
+                self._stand_ins.setdefault(self._key(name), stand_in)
 
     def _key(self, name: str) -> str:
         return name.lower() if self._windows else name
@@ -90,6 +118,7 @@ class Names:
         if key not in self._stand_ins:
             self._others += not own
             self._stand_ins[key] = USER if own else f"{USER}{self._others + 1}"
+            self._add_spellings(name, self._stand_ins[key])
         return self._stand_ins[key]
 
     def _without_homes(self, text: str) -> str:

@@ -1,55 +1,164 @@
-"""Tokens, passwords and credentials in URLs."""
+"""Text and facts without their credentials."""
 
+import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, TypeVar, cast
+
+from envscan.facts.choices import literal_fields
+from envscan.facts.snapshot import Snapshot
+from envscan.probes.variables import USER_VARIABLES, looks_secret
+from envscan.redact import shapes
+
+T = TypeVar("T")
 
 MASK = "REDACTED"
-
-# Each pattern is compiled only once a text holds one of its cues, which are in lower case. The first group is
-# kept, and the rest of the match is masked.
-_PATTERNS: tuple[tuple[tuple[str, ...], str], ...] = (
-    # A password may hold "@" or "/". "host:8080/repository@tag" holds none, and "git@" is nobody's name.
-    (
-        ("@",),
-        r"(://)(?!git@)(?:[^\s/:@]{0,200}:(?!\d+/)[^\s@]{0,2000}(?:@[^\s/@]{0,200}){0,9}|[^\s/]{1,2000})(?=@)",
-    ),
-    (("/t/",), r"(://[^\s/]{1,300}(?:/[^\s/]{1,99}){0,3}?/t/)[\w-]{8,}"),  # conda's channel tokens
-    (("sig=", "key=", "auth=", "code="), r"(?i)([?&](?:sig|key|auth|code)=)[^\s&#'\"]+"),
-    (
-        ("token", "secret", "passw", "credential", "signature", "_key", "-key", "apikey"),
-        r"(?i)((?:token|secret|passw(?:or)?d|credentials?|signature|(?:api|access|secret|private)[_-]?key)"
-        r"(?:=['\"]?|['\"]: ?['\"]))[^\s&'\",;]+",
-    ),
-    (
-        ("token", "secret", "passw", "key"),  # in prose, only what no sentence would go on with
-        r"(?i)((?:token|secret|password|api[ _-]?key):? ['\"]?)(?=[a-z_-]{0,99}\d)[\w+/=-]{12,}",
-    ),
-    (("password: ", "--password ", "--token "), r"(?i)(password: |--password |--token )[^\s'\"]+"),
-    (
-        ("bearer ", "authorization"),
-        r"(?i)(bearer |authorization['\"]?: ['\"]?(?:basic|token) )[\w.~+/=-]{8,}",
-    ),
-    (
-        ("hf_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "pypi-ag", "xox", "nvapi-"),
-        r"(?<![A-Za-z0-9])()(?:(?:hf|gh[pousr])_[A-Za-z0-9]{20,}|(?:github_pat_|glpat-|pypi-Ag|xox[a-z]-|nvapi-)[\w-]{16,})",
-    ),
-    (
-        ("sk-", "akia", "asia", "aiza", "eyj"),
-        r"(?<![\w-])()(?:sk-(?=[a-z-]{0,20}[A-Z\d])[\w-]{20,}|A[KS]IA[A-Z\d]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)",
-    ),
-    (("private key-----",), r"(?s)(PRIVATE KEY-----).+"),
-)
-_CUES = [(cue, pattern) for cues, pattern in _PATTERNS for cue in cues]
-_SHORTEST_TOKEN = 20
+SHORTEST_SECRET = 8
+_PLACEHOLDERS = ("undefined", "password", "disabled", "required", "optional", "anonymous", MASK.lower())
 
 
-def without_secrets(text: str, known: Iterable[str] = ()) -> str:
-    """`known` are secrets of no telling shape, such as the values of withheld variables."""
+def without_secrets(text: str, known: Collection[str] | None = None, *, keep_paths: bool = False) -> str:
+    """`known` are secrets of no telling shape; by default, those in this process's variables.
+
+    `keep_paths` spares the name of a file or folder that exists, for whoever must still open it.
+    """
+    pieces, done = [], 0
+    for start, end in sorted(_spans(text, known_secrets() if known is None else known)):
+        if end > done and not (keep_paths and _is_on_disk(text, start, end)):
+            pieces += [text[done:start], MASK] if start >= done else []
+            done = end
+    return "".join(pieces) + text[done:]
+
+
+def scrubbed(facts: T, known: Collection[str] | None = None, *, keep_paths: bool = False) -> T:
+    """`without_secrets` for every string in `facts`, which come back as they are if they hold none."""
+    known = known_secrets() if known is None else known
+    if not holds_secret(facts, known):
+        return facts
+    return rewritten(facts, lru_cache(None)(lambda text: without_secrets(text, known, keep_paths=keep_paths)))
+
+
+def holds_secret(facts: object, known: Collection[str]) -> bool:
+    """Every scan passes here. So strings are searched in bulk, with those that need the same patterns."""
+    texts = _strings(facts)
+    prose = [text for text in texts if " " in text]
+    settings = [text for text in texts if ("=" in text or ":" in text) and " " not in text]
+    shortest = min((shapes.SHORTEST_TOKEN, *map(len, known)))
+    words = [text for text in texts.difference(prose, settings) if len(text) >= shortest]
+    for text in map("\n".join, (prose, settings, words)):
+        if any(text[start:end] != MASK for start, end in _spans(text, known)):
+            return True
+    return False
+
+
+def known_secrets(variables: Mapping[str, str] | None = None, *, weak: bool = False) -> set[str]:
+    """What this process's variables, and the job's, hold: a program may print it without any label.
+
+    A `weak` one could as well be a package or a version, so it is sought only in what programs print.
+    """
+    pairs = {*os.environ.items(), *(variables or {}).items()}
+    found = {
+        secret for name, value in pairs if len(value) >= SHORTEST_SECRET for secret in _held(name, value)
+    }
+    found -= {value for name, value in pairs if name in USER_VARIABLES}  # it names their home folder
+    return {secret for secret in found if weak or not _is_weak(secret)}
+
+
+def without_collected_secrets(snapshot: Snapshot, variables: Mapping[str, str]) -> Snapshot:
+    """What every probe's result passes. The paths that a repair has to open stay as they are."""
+    known = known_secrets(variables, weak=True)
+    if known:
+        software = snapshot.software()
+        known = {secret for secret in known if secret.lower() not in software}
+    if weak := set(filter(_is_weak, known)):
+
+        def printed(text: str) -> str:
+            return without_secrets(text, known, keep_paths=True) if " " in text else text
+
+        python = snapshot.interpreter
+        snapshot = snapshot._replace(
+            interpreter=python and python._replace(startup_output=printed(python.startup_output)),
+            trials=rewritten(snapshot.trials, printed),
+            deep=rewritten(snapshot.deep, printed),
+        )
+    return scrubbed(snapshot, known - weak, keep_paths=True)
+
+
+def rewritten(facts: T, clean: Callable[[str], str]) -> T:
+    """`facts` with every string cleaned, except the choices of a Literal."""
+
+    def walk(item: Any) -> Any:
+        kind: Any = type(item)
+        if kind is str:
+            return clean(item)
+        if kind in (tuple, list):
+            return kind(map(walk, item))
+        if isinstance(item, tuple):
+            values = list(map(walk, item))
+            for position in literal_fields(kind):
+                values[position] = item[position]
+            return tuple.__new__(kind, values)
+        if isinstance(item, dict):
+            return {walk(key): walk(each) for key, each in item.items()}
+        return item
+
+    return cast(T, walk(facts))
+
+
+@lru_cache(4096)
+def _held(name: str, value: str) -> tuple[str, ...]:
+    found = [value[start:end] for start, end in shapes.spans(value)] if "://" in value else []
+    found = [
+        login.partition(":")[2] or login for login in found if ":" in login or shapes.is_opaque(login, 12)
+    ]
+    if "://" in value or (os.path.isabs(value) and (os.path.lexists(value) or not shapes.is_opaque(value))):
+        pass  # where a secret is kept, or used
+    elif looks_secret(name):
+        # Not AUTH_MODE=interactive, nor SECRET_NAME=prod-database.
+        last = name.upper().rstrip("_0123456789").rpartition("_")[2]
+        named = looks_secret(last) and (last not in ("KEY", "AUTH", "PRIVATE") or not value.isalpha())
+        found += [value.strip()] if named or shapes.is_opaque(value) else []
+    elif value.isalnum() and len(value) >= shapes.SHORTEST_TOKEN and shapes.is_opaque(value):
+        found.append(value)
+    if any("%" in each for each in found):
+        from urllib.parse import unquote
+
+        found += [unquote(each) for each in found]
+    return tuple(each for each in found if len(each) >= SHORTEST_SECRET and each.lower() not in _PLACEHOLDERS)
+
+
+def _is_weak(secret: str) -> bool:
+    bare = secret.replace(".", "").replace("-", "").replace("_", "")
+    return (bare.isalpha() or bare.isdecimal()) and not shapes.is_opaque(secret)
+
+
+def _spans(text: str, known: Collection[str]) -> Iterator[shapes.Span]:
+    yield from shapes.spans(text)
     for secret in known:
-        text = text.replace(secret, MASK)
-    if len(text) < _SHORTEST_TOKEN and "=" not in text[2:] and ":" not in text and " " not in text:
-        return text  # a name or a version, as most of a snapshot is
-    lower = text.lower()
-    for pattern in dict.fromkeys([pattern for cue, pattern in _CUES if cue in lower]):
-        text = re.sub(pattern, rf"\g<1>{MASK}", text)
-    return text
+        if secret in text:
+            pattern = re.escape(secret)
+            if _is_weak(secret):  # not as a part of a path, a module or a version
+                pattern = rf"(?<![\w/\\.-])(?<!named '){pattern}(?![\w/\\-]|\.\w)"
+            yield from (match.span() for match in re.finditer(pattern, text))
+
+
+def _is_on_disk(text: str, start: int, end: int) -> bool:
+    first = max(start - 4096, 0)
+    path = text[first:end] + re.split(r"[/\\:;'\"\n]", text[end : end + 256])[0]
+    roots = re.finditer(r"(?<![\w/\\.])/|(?<=-[LI])/|[A-Za-z]:[/\\]|\\\\", text[first:start])
+    return any(os.path.lexists(each[root.start() :]) for root in roots for each in (path, text[first:end]))
+
+
+def _strings(facts: object) -> set[str]:
+    texts, queue = set(), [facts]
+    for item in queue:
+        if type(item) is str:
+            texts.add(item)
+        elif not item:
+            continue
+        elif isinstance(item, (tuple, list)):
+            queue += item
+        elif isinstance(item, dict):
+            queue += (*item, *item.values())
+    return texts

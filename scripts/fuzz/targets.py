@@ -101,7 +101,6 @@ def logs(data: bytes) -> None:
     from envscan.explain import explain, read, render
 
     explanation = explain(read(io.BytesIO(data)))
-    render.hide_secrets(explanation)
     render.document(explanation)
     render.text(explanation, False)
 

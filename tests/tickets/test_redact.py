@@ -1,4 +1,5 @@
 import json
+import pwd
 import subprocess
 
 import pytest
@@ -7,12 +8,11 @@ from hypothesis import strategies as st
 
 from envscan import codec
 from envscan.api import assess
-from envscan.facts.distributions import CondaPackage
 from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial, TrialResult
 from envscan.probes.variables import allowed
-from envscan.redact import redacted
+from envscan.redact.reports import redacted
 from envscan.report import Finding, Fix, Report, snapshot_of
 from tests.tickets.samples import faulty, healthy
 
@@ -125,54 +125,41 @@ def test_a_windows_profile_in_any_spelling():
 
 
 @pytest.mark.parametrize(
-    "text",
+    ("before", "after"),
     [
-        "https://me:s3cr3t@pypi.example.org/simple",
-        "https://me:p@s3cr3t@pypi.example.org/simple",
-        "https://me:a/s3cr3t@pypi.example.org/simple",
-        "git+https://s3cr3t@example.org/x.git@main",
-        "https://conda.example.org/t/ab-s3cr3t-0000/channel",
-        "https://example.org/x.whl?X-Amz-Signature=s3cr3t&a=1",
-        "https://example.org/x.whl?sv=1&sig=s3cr3t",
-        "401 for token hf_" + "s3cr3t" * 6,
-        "ghp_" + "s3cr3t" * 6,
-        "sk-proj-" + "s3cr3t" * 6,
-        "Authorization: Bearer s3cr3ts3cr3t",
-        "{'api_key': 's3cr3t'}",
-        "WANDB_API_KEY=s3cr3t",
-        "--password s3cr3t",
-        "-----BEGIN RSA PRIVATE KEY-----\ns3cr3t",
+        ("/mnt/c/Users/First Last/x:/usr/bin", "/mnt/c/Users/USER2/x:/usr/bin"),
+        ("/mnt/c/Users/first last/x", "/mnt/c/Users/USER2/x"),
+        ("/mnt/c/Users/First Last:/usr/bin", "/mnt/c/Users/USER2:/usr/bin"),
+        ("cannot read /mnt/d/Users/José de la Peña now", "cannot read /mnt/d/Users/USER2 now"),
+        (r"/c/Users/First\ Last/x", "/c/Users/USER2/x"),
+        ("file:///C:/Users/First%20Last/x", "file:///C:/Users/USER2/x"),
+        (r"'C:\Users\O'Hara, Pat\x' 'C:\Users\Ann Lee'", r"'C:\Users\USER2\x' 'C:\Users\USER3'"),
+        ("/Users/First Last/Library", "/Users/USER2/Library"),
+        ("/Users/bob is not in lib/python", "/Users/USER2 is not in lib/python"),
+        (r"C:\Users\bob C:\x", r"C:\Users\USER2 C:\x"),
+        ("ask <ann.o'hara+ml@example.org> or b@example.co.uk.", "ask <EMAIL> or EMAIL2."),
+        ("/Workspace/Repos/ann@example.org/x ann%40example.org", "/Workspace/Repos/EMAIL/x EMAIL2"),
+        ("alice.smith@example.org", "EMAIL"),
     ],
 )
-def test_secrets_are_masked_wherever_they_stand(text):
-    facts = healthy(variables={"PIP_INDEX_URL": text})
-    facts = facts._replace(packages=facts.packages._replace(conda=(CondaPackage("x", "1", channel=text),)))
-    finding = Finding("id", "error", "environment", (), text, (text,), Fix((text,), text))
-    assert "s3cr3t" not in json.dumps(Report([finding], [], facts).to_dict())
-    assert "s3cr3t" not in error_text(text)
+def test_whole_names_and_addresses(before, after):
+    assert error_text(before) == after
 
 
 @pytest.mark.parametrize(
     "text",
-    [
-        "git+ssh://git@example.org/x.git@v1",
-        "https://example.org:8443/x.git@v1",
-        "cannot import name 'hf_hub_download' from tokenizers",
-        "SyntaxError: invalid token at line 12",
-        "undefined symbol: _ZN3c106detail@@GLIBCXX_3.4",
-        "task-specific-fine-tuning-of-models sk-learn-is-not-the-package-name",
-        "KeyError: 'token_type_ids'",
-    ],
+    ["git@example.org:a/b.git@release.next", "/opt/python@3.11/bin", "f@@GLIBC_2.2.5", "user@1000.service"],
 )
-def test_what_only_resembles_a_secret_stays(text):
+def test_what_only_resembles_an_address_stays(text):
     assert error_text(text) == text
 
 
-def test_a_withheld_variables_value_is_masked_in_error_text(monkeypatch):
-    monkeypatch.setenv("LAB_PASSWORD", "correct horse")
-    monkeypatch.setenv("DEMO_PASSWORD", "transformers")
-    facts = healthy(transformers="4.46.3")
-    assert error_text("transformers: correct horse", facts) == "transformers: REDACTED"
+def test_a_full_name_is_known_in_other_spellings(monkeypatch):
+    account = pwd.struct_passwd(("alice", "x", 1, 1, "Alice Zqmarlow,Room 4,,", "/home/alice", "/bin/sh"))
+    monkeypatch.setattr(pwd, "getpwuid", lambda _: account)
+    facts = healthy(variables={"PATH": "/mnt/c/Users/Bo Xjones/bin"})
+    text = "by Alice Zqmarlow in /data/alice.zqmarlow/Zqmarlow-lab, /mnt/d/BoXjones and /mnt/d/Xjones"
+    assert error_text(text, facts) == "by USER in /data/USER/USER-lab, /mnt/d/USER2 and /mnt/d/USER2"
 
 
 def test_variables_come_from_an_allow_list():

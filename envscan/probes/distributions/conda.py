@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from envscan.facts.distributions import CondaPackage, normalise
 from envscan.inputs import Inputs
+from envscan.redact.secrets import MASK, without_secrets
 
 # A record can be megabytes of JSON, of which these few strings are wanted.
 _CHANNEL = re.compile(rb'"channel":\s*"([^"]*)"')
@@ -47,7 +48,8 @@ def _scan(inputs: Inputs, path: str) -> list[Any]:
     found = _CHANNEL.search(data)
     channel = _PLATFORM.sub("", found[1].decode("utf-8", "replace")) if found else ""
     if "://" in channel:  # keep the name, drop the host and any token
-        channel = re.sub(r"^t/[^/]+/", "", channel.split("/", 3)[-1])
+        channel = without_secrets(channel).split("/", 3)[-1].removeprefix(f"{MASK}/")
+    channel = re.sub(r"^(?:[^/]*\.[^/]*/)?t/[^/]+/", "", channel)
     folders = sorted({os.fsdecode(name) for name in _METADATA.findall(data)})
     signs = bool(folders) and any(
         sha256(text).hexdigest().encode() in data for text in (b"conda", b"conda\n")

@@ -12,6 +12,7 @@ from envscan.facts.distributions import Distribution, Requirement, normalise
 from envscan.facts.interpreter import Interpreter
 from envscan.inputs import Inputs
 from envscan.knowledge.versions import numbers
+from envscan.redact.secrets import without_secrets
 
 LONGEST_REQUIREMENT = 4000  # int() refuses more than 4,300 digits
 
@@ -34,12 +35,14 @@ def resolve(
                 if wanted.marker and not wanted.marker.evaluate({**python.markers, "extra": extra}):
                     continue
             except (ValueError, KeyError, RecursionError):
-                inputs.skip(f"a requirement of {copy.name}", f"{line[:100]!r} is not in the standard form")
+                shown = without_secrets(line)[:100]
+                inputs.skip(f"a requirement of {copy.name}", f"{shown!r} is not in the standard form")
                 continue
             name = normalise(wanted.name)
             if name != copy.name:
                 met = _is_met(wanted.specifier, name, active)
-                applying[Requirement(name, str(wanted.specifier), met, wanted.url or "")] = None
+                url = without_secrets(wanted.url, keep_paths=True) if wanted.url else ""
+                applying[Requirement(name, str(wanted.specifier), met, url)] = None
             for other in sorted(wanted.extras) if name in active and copy.status == "active" else ():
                 if (name, other) not in asked:
                     asked.add((name, other))
