@@ -164,21 +164,19 @@ def _unscanned(error: Exception, strict: bool) -> int:
     cause = str(error) if isinstance(error, (ScanError, OSError)) else f"internal error: {error!r}"
     outcome = "the job is not started (strict)" if strict else "warning: the job runs unchecked"
     hints = [f"hint: {printable(error.hint)}"] if isinstance(error, ScanError) and error.hint else []
-    _say(f"envscan: {outcome}: could not scan: {printable(cause)}", *hints)
+    _say(*map(without_secrets, (f"envscan: {outcome}: could not scan: {printable(cause)}", *hints)))
     return COULD_NOT_SCAN if strict else 0
 
 
 def _cannot_start(name: str, reason: str, status: int) -> int:
-    _say(printable(f"envscan: cannot run {name or repr(name)}: {reason}"))
+    _say(printable(f"envscan: cannot run {without_secrets(name) or repr(name)}: {reason}"))
     return status
 
 
 def _say(*lines: str) -> None:
     """In one write, so that ranks which share a log do not interleave. A lost log stops no job."""
     if sys.stderr is not None:
-        data = "".join(f"{line}\n" for line in map(without_secrets, lines)).encode(
-            sys.stderr.encoding, "backslashreplace"
-        )
+        data = "".join(f"{line}\n" for line in lines).encode(sys.stderr.encoding, "backslashreplace")
         with suppress(OSError):
             while data:
                 data = data[os.write(sys.stderr.fileno(), data) :]

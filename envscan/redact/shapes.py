@@ -30,7 +30,9 @@ _KINDS_OF_KEY = ("api", "access", "secret", "private", "account", "auth", "licen
 # What code, settings and messages put after such a name, and is no secret.
 _NO_VALUE = r"(?i)(?:none|null|true|false|str|[*.]+|[\d.]{1,5}|\d+\.[\d.*]+)$|[<\[{(]|\$[{(]|(?-i:\$[A-Z_]+$)"
 _IN_CODE = r"(?i)[a-z_.]*(?:token|secret|password|key|auth|credentials?)[a-z_]*$|[a-z_][\w.]*[(\[]"
-_SYMBOL_OR_PATH = r"^(?:Z[NSTKL]{1,3}t?\d|N\d|sha\d|\D*$)|^[a-z]{3,}/|/[a-z]{3,}(?:/|$)"
+_SYMBOL_OR_PATH = r"^(?:Z[NSTKL]{1,3}t?\d|N\d|sha\d)|^[a-z]{3,}/|/[a-z]{3,}(?:/|$)"
+_SYLLABLES = r"(?!.*[^aeiouyAEIOU]{5})(?=.*[aeiouyAEIOU])[A-Za-z][a-z]+"
+_KEY_OF_AN_INDEX = r"[\da-fA-F-]{20,}|(?=[A-Za-z\d]{12,99}$)(?:(?:.*?[a-z\d][A-Z]){2}|(?:.*?\d[a-z]){2}).*"
 _USER_INFO = r"(?:[^\s/:@]{0,200}:[^\s@]{0,4000}(?:@[^\s/@]{0,200}){0,9}|[^\s/'\"]{1,4000})(?=@)"
 # Anaconda, packagecloud, Cloudsmith and Gemfury put a token at a fixed place of the path.
 _TOKEN_IN_PATH = (
@@ -45,20 +47,22 @@ def spans(text: str) -> Iterator[Span]:
     if len(text) >= SHORTEST_TOKEN:
         yield from _issued(text)
     if " " in text or "=" in text or ":" in text:
-        lower = text.lower()
-        if any(word in lower for word in _KEYWORDS):
-            yield from filter(None, map(_named_value, re.finditer(_NAMED, text)))
-        if "@" in text:  # a proxy or a database, without its scheme
-            login = r"(?<![^\s='\"])[\w.-]{1,99}:(?!//)([^\s/\\:@]{1,200})@[\w-]{1,99}[.:]\w"
-            yield from (match.span(1) for match in re.finditer(login, text))
+        yield from _named_values(text)
+    if "@" in text:  # a proxy or a database, without its scheme
+        for login in re.finditer(r":([^\s/\\:@]{1,200})@[\w-]{1,99}[.:]\w", text):
+            if re.search(r"(?<![^\s='\"])[\w.-]+$", text[max(login.start() - 99, 0) : login.start()]):
+                yield login.span(1)
     if " " in text:
         yield from _in_prose(text)
 
 
 def looks_random(word: str) -> bool:
-    """Names are made of words and numbers; what was drawn by chance changes between them all the time."""
+    """Names are mostly syllables, as in Wav2Vec2BertForXVector; what was drawn by chance seldom has one."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", word)
-    return sum(map(len, pieces)) < 3 * len(pieces)
+    spoken = [each for each in pieces if len(each) > 2 and re.fullmatch(_SYLLABLES, each)]
+    return len(word) < 4 * len(pieces) and sum(map(len, spoken)) < len(word) * (
+        0.5 if len(word) < 28 else 0.6
+    )
 
 
 def is_opaque(word: str, shortest: int = 16) -> bool:
@@ -88,6 +92,18 @@ def _is_no_name(prefix: str, rest: str) -> bool:
         or is_opaque(rest, 10)
         or prefix.startswith(("gl", "xox", "github", "pypi", "nvapi", "dckr", "wandb"))
     )
+
+
+def _named_values(text: str) -> Iterator[Span]:
+    lower = text.encode("ascii", "replace").lower().decode()  # of the same length
+    for word in _KEYWORDS:
+        at = lower.find(word)
+        while at >= 0:
+            match = re.compile(_NAMED).match(text, at)
+            span = match and _named_value(match)
+            if span:
+                yield span
+            at = lower.find(word, span[1] if span else at + 1)
 
 
 def _named_value(match: re.Match[str]) -> Span | None:
@@ -148,7 +164,7 @@ def _in_urls(text: str) -> Iterator[Span]:
         for part in re.finditer(r"(?:/|[?&][\w.-]{1,40}=)([\w%+~=-]{12,})(?![\w%+~=-]|\.\w)", address):
             # Elsewhere, a hexadecimal part is the hash of a commit or of a file.
             no_hash = part[0][0] != "/" or re.search(r"/(?:simple|pypi)\b", address[part.end() :])
-            if is_opaque(part[1], 12) or (no_hash and re.fullmatch(r"[\da-fA-F-]{20,}", part[1])):
+            if is_opaque(part[1], 12) or (no_hash and re.fullmatch(_KEY_OF_AN_INDEX, part[1])):
                 found.append(part.span(1))
         found += [match.span(1) for match in re.finditer(r"(?i)[?&](?:sig|code)=([^&]+)", address)]
         yield from ((start + first, start + last) for first, last in found)
@@ -167,7 +183,7 @@ def _is_login(user: str, after: str) -> bool:
 
 def _in_prose(text: str) -> Iterator[Span]:
     """Keys of no known issuer. Paths, file names, hashes and mangled symbols are random too, and stay."""
-    for word in re.finditer(r"(?<![^\s'\"`=:(\[,])[A-Za-z\d][\w+/-]{19,}={0,2}", text):
+    for word in re.finditer(r"(?<![^\s'\"`=:(\[,])(?=[A-Za-z+/_-]*\d)[A-Za-z\d][\w+/-]{19,}={0,2}", text):
         before, after = text[max(word.start() - 7, 0) : word.start()], text[word.end() : word.end() + 2]
         named = before.lower().startswith("sha") or (after[:1] in (".", "@") and after[1:].isalnum())
         if not named and is_opaque(word[0]) and not re.search(_SYMBOL_OR_PATH, word[0]):

@@ -57,7 +57,8 @@ def planted_environment(root, plant):
     info = env.install("needy", files={"needy/__init__.py": "import gone"}, requires=requires)
     write(info / "direct_url.json", json.dumps({"url": plant(URLS), "archive_info": {}}))
     (info / "WHEEL").write_text(f"Tag: py3-none-any\nTag: {plant(WORDS)}\n")
-    env.install("damaged", files={"damaged/__init__.py": "from . import a", "damaged/a.py": ""})
+    info = env.install("damaged", files={"damaged/__init__.py": "from . import a", "damaged/a.py": ""})
+    write(info / "direct_url.json", json.dumps({"url": plant(URLS), "archive_info": {}}))
     (env.site / "damaged/a.py").unlink()
     # The long text is cut in the middle of a secret.
     said = {"short": plant(), "long": f"{'. ' * 145}{plant(URLS)} {'. ' * 200}{plant()} {'. ' * 62}"}

@@ -70,6 +70,7 @@ HARMLESS = [
     "https://discuss.pytorch.org/t/cuda-error-on-a100/12345/2",
     "cannot import name 'hf_hub_download_with_retries' from tokenizers",
     "cannot import name 'Qwen2VLForConditionalGeneration'",
+    "from m import SeamlessM4Tv2ForTextToText, TFAutoModelForSeq2SeqLM, Wav2Vec2BertForXVector",
     "SyntaxError: invalid token at line 12; unexpected token: name",
     "undefined symbol: _ZN3c106detail23torchInternalAssertFailEPKcS2_jS2_RKSs@@GLIBCXX_3.4",
     "undefined symbol: __nvJitLinkAddData_12_1, ?x@QEAA1a2B3c4D5e6F7g8H9@@Z",
