@@ -16,7 +16,7 @@ _NAMESPACE_TRICKS = tuple(
         r"locals\(\)(?:\[|\.update|\.setdefault)",
         r"vars\(\)",
         r"exec\(",
-        r"global_enum|_convert_\(|__members__\)|f_globals|f_locals",
+        r"global_enum|_convert_\(|Enum\._convert\(|__members__\)|f_globals|f_locals",
         _WRITES_MODULES,
     )
 )

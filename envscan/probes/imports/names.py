@@ -42,7 +42,7 @@ class Names:
         """For a child of `parent` that has no file."""
         if parent.kind == "namespace":
             return "there" if self._stands_for_binary(parent) else "absent"
-        if parent.kind != "source" or (parent.standard and not parent.folders):
+        if parent.kind != "source":
             return "there"
         leaf, text = name.rpartition(".")[2], self._sources.text(parent.path)
         if pysource_names.registers_modules(text) and (
@@ -74,7 +74,7 @@ class Names:
         closure: list[Module] = []
         is_open = False
         for each in self._star_closure(module, name):
-            if each is None or each.kind != "source" or each.standard:
+            if each is None or each.kind != "source" or (each.standard and not module.standard):
                 if self._by_stub(module, name) != "doubtful":
                     return "there"
                 is_open = True

@@ -1,4 +1,4 @@
-"""What the target's standard library lacks. Its source may be newer than envscan's parser, so tables tell."""
+"""What the target's standard library lacks. Its source tells, and for compiled modules, tables do."""
 
 import sys
 from typing import Any

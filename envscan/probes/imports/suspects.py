@@ -107,9 +107,7 @@ class Suspects:
         elif node.own and "." not in target.name and self._finder.is_hollow(target):
             yield Lack("module", target.name, "", target.path, target.entry, "a folder without code")
         elif target.standard:
-            if lacking := self._standard.lacking.get(target.name):
-                for name in filter(lacking.__contains__, names_of(want.names)):
-                    yield Lack("standard library", target.name, name, detail=lacking[name])
+            yield from filter(None, (self._standard_name(target, name) for name in names_of(want.names)))
         else:
             is_stranger = node.own or target.root != node.module.root
             files = self._finder.index(target.folders[0], target.entry) if target.folders else {}
@@ -143,13 +141,20 @@ class Suspects:
             return Lack("module", f"{holder.name}.{name}")
         return Lack(failure, holder.name, name, holder.path, holder.entry, doubtful=verdict == "doubtful")
 
+    def _standard_name(self, holder: Module, name: str) -> Lack | None:
+        why = self._standard.lacking.get(holder.name, {}).get(name, "")
+        verdict = "absent" if why else "there" if name == "*" else self._names.verdict(holder, name)
+        if verdict == "there":
+            return None
+        return Lack("standard library", holder.name, name, detail=why, doubtful=verdict == "doubtful")
+
     def _attribute(self, name: str, attribute: str) -> Lack | None:
         holder = self._finder.find(name)
         if holder is None or holder.kind == "namespace" or self._finder.find(f"{name}.{attribute}"):
             return None
         if holder.standard:
-            why = self._standard.lacking.get(name, {}).get(attribute)
-            return Lack("standard library", name, attribute, detail=why, doubtful=True) if why else None
+            lack = self._standard_name(holder, attribute)
+            return lack._replace(doubtful=True) if lack else None
         ownership = self._walk.ownership
         if ownership.is_own(holder) and name.partition(".")[0] not in ownership.hidings:
             return None
