@@ -6,6 +6,7 @@ Steps state an intent. The planner (envscan.repair) picks versions and tools, an
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from envscan.facts.imports import Guarded
 from envscan.facts.trials import Trial
 
 Severity = Literal["error", "warning", "info"]
@@ -117,6 +118,8 @@ class Fault(NamedTuple):
     if_reproduced: Severity | None = None  # None keeps the severity
     if_refuted: Severity | None = None  # None drops the fault
     signs: tuple[str, ...] = ()  # if given, a failure reproduces it only if its error or place has one
+    guards: tuple[Guarded, ...] | None = None  # the job's only ways to it; None: `modules` tell
+    raises: tuple[str, ...] = ()  # the exception that is predicted, and its bases
     # Set by the engine:
     confirmation: Confirmation = ""
     waived: bool = False

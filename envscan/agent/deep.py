@@ -211,7 +211,7 @@ def main() -> None:
     __import__("faulthandler").enable()
     with open(sys.argv.pop(), encoding="ascii") as file:
         order = json.load(file)
-    sys.path[:0] = order["first_on_path"]
+    sys.path[:] = order["first_on_path"] + sys.path + order["last_on_path"]
     Session(order, json).run()
     os._exit(0)  # a package's threads or exit handlers could hang or crash
 

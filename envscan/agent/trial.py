@@ -1,7 +1,7 @@
 """Import one module, run one operation, and say what happened.
 
 The order (a JSON file, named by the argument) has a Trial's fields, the operation's `code`,
-`first_on_path`, and `project`: the folders of the user's own files, which are never run.
+`first_on_path`, `last_on_path`, and `project`: the folders of the user's own files, which are never run.
 """
 
 import os
@@ -93,7 +93,8 @@ def attempt(order: "dict[str, Any]") -> "dict[str, str]":
         cause = error.__cause__ or error.__context__
         if cause is not None and len(text) > 400 and str(cause) in text:
             text = "%s: %s" % (type(cause).__name__, cause)
-        return {"outcome": "failed", "error": text, "raised_in": innermost_frame(error)}
+        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+        return {"outcome": "failed", "error": text, "raised_in": innermost_frame(error), "raised": kinds}
     return {"outcome": "passed"}
 
 
@@ -115,7 +116,7 @@ def main() -> None:
     channel = open_channel()
     with open(sys.argv.pop(), encoding="ascii") as file:
         order = json.load(file)
-    sys.path[:0] = order["first_on_path"]
+    sys.path[:] = order["first_on_path"] + sys.path + order["last_on_path"]
     os.write(channel, b'\n@@envscan {"started": true}\n')
     answer = {key: value[:4000] for key, value in attempt(order).items()}
     os.write(channel, ("\n@@envscan " + json.dumps(answer) + "\n").encode("ascii"))

@@ -125,6 +125,7 @@ def _with_scope(job: Job, target: Target) -> Job:
         scripts=tuple(dict.fromkeys((*target.scripts, *job.scripts))),
         if_installed=target.if_installed,
         module=target.module,
+        statements=target.statements,
         application=target.application,
         python_flags=target.python_flags,
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import NamedTuple
 
-from envscan.engine import gaps, waivers
+from envscan.engine import gaps, survival, waivers
 from envscan.engine.confirm import confirm
 from envscan.engine.merge import merge
 from envscan.facts import Unchecked
@@ -26,6 +26,7 @@ _latest: list[tuple[Snapshot, Judgement]] = []
 def judge(snapshot: Snapshot) -> Judgement:
     predicted = _predict(snapshot)
     faults = list(gaps.doubted(confirm(predicted.faults, snapshot), snapshot))
+    faults = list(survival.survived(faults, snapshot))
     if any(fault.severity == "error" for fault in faults):
         from envscan.engine.intruders import blame_intruders
 
@@ -46,8 +47,14 @@ def suspects(snapshot: Snapshot) -> tuple[Trial, ...]:
     """The trials that could change the verdict, likeliest failure first."""
     faults = sorted(_predict(snapshot).faults, key=lambda fault: (GRAVITY[fault.severity], -fault.depth))
     ignore = snapshot.job.ignore
+    faults = [fault for fault in faults if not waivers.is_waived(fault, ignore)]
+    guarded = (
+        survival.trials(each, snapshot) for each in faults if "error" in (each.severity, each.if_reproduced)
+    )
     return tuple(
-        dict.fromkeys(fault.trial for fault in faults if fault.trial and not waivers.is_waived(fault, ignore))
+        dict.fromkeys(
+            [*(each.trial for each in faults if each.trial), *(trial for each in guarded for trial in each)]
+        )
     )
 
 

@@ -1,6 +1,6 @@
 """What the importer will do, worked out by reading."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from envscan.facts.trials import Trial
@@ -19,6 +19,31 @@ class Extension(NamedTuple):
     module: str  # dotted
     path: str
     importer: str = ""  # the module whose import statement reaches it first
+
+
+class Guarded(NamedTuple):
+    """An import in the user's files whose failure need not stop the job."""
+
+    trial: Trial  # the import
+    handlers: tuple[str, ...] = ()  # for each `try` around it, the exceptions in order; `!` where it gives up
+    instead_of: tuple[Trial, ...] = ()  # it runs only if one of these fails
+    modules: tuple[str, ...] = ()  # top-level modules that it comes to, and no unguarded import does
+
+
+def catches(handlers: Iterable[str], raised: Sequence[str]) -> bool:
+    """`raised` names an exception's class and all its bases."""
+    kinds = {*raised, *(("IOError", "EnvironmentError") if "OSError" in raised else ())}
+    matches = ([name for name in each.split(",") if name.lstrip("!") in kinds] for each in handlers)
+    return any(names and not names[0].startswith("!") for names in matches)
+
+
+def raised_by(failure: Failure, name: str) -> tuple[str, ...]:
+    """The exception and its bases, as `catches` takes them; empty where reading cannot tell."""
+    if failure in ("unreadable", "no program"):
+        return ()
+    special = {"attribute": ("AttributeError",), "syntax": ("SyntaxError",), "name": ("ImportError",)}
+    usual = () if name else ("ModuleNotFoundError", "ImportError")  # of a standard name, either may be raised
+    return (*special.get(failure, usual), "Exception", "BaseException")
 
 
 class BrokenImport(NamedTuple):
@@ -41,6 +66,7 @@ class BrokenImport(NamedTuple):
     doubt: str = ""  # why reading cannot be sure
     changed_by_job: bool = False  # the job's own files may put it in place, which no trial would see
     trial: Trial | None = None
+    guards: tuple[Guarded, ...] = ()  # the job's imports that come to it, if all of them are guarded
 
 
 class Shadow(NamedTuple):
@@ -78,6 +104,9 @@ class Imports(NamedTuple):
     broken: tuple[BrokenImport, ...] = ()
     shadows: tuple[Shadow, ...] = ()
     dead_editables: tuple[DeadEditable, ...] = ()
+    guarded: tuple[Guarded, ...] = ()
+    first_on_path: tuple[str, ...] = ()  # folders that the job's files add to sys.path
+    last_on_path: tuple[str, ...] = ()
 
     def leading_to(self, modules: Iterable[str]) -> set[str]:
         """The top-level modules whose import comes to one of `modules`, those included."""

@@ -16,6 +16,7 @@ class Job(NamedTuple):
     fail_on: FailOn = "error"
     module: str = ""  # the one of `require` that `python -m` runs
     application: str = ""  # the folder or zip archive that Python runs; its __main__.py is the first script
+    statements: tuple[tuple[str, ...], ...] = ()  # the imports of `python -c`: module, names, guard
     python_flags: tuple[str, ...] = ()  # those that change what Python finds, and that no variable stands for
 
     def scope(self) -> "Job":

@@ -18,3 +18,4 @@ class TrialResult(NamedTuple):
     error: str = ""  # the real error, or why it was not tried
     raised_in: str = ""  # file and line of the innermost frame
     cut_short: bool = False  # not tried for want of time, memory or a child
+    raised: tuple[str, ...] = ()  # the exception's class and its bases; empty after a crash

@@ -28,6 +28,7 @@ _FINDER_TRICKS = re.compile(
 _PATH_EDIT = re.compile(
     r"sys\.path(?:\.(?:insert|append|extend)\b| *\+?=[^=]|\[.{1,200}\] *=[^=])|addsitedir"
     r"|from sys import .*\bpath\b|sys\.(?:meta_path|path_hooks)|rootutils|autoroot"
+    r"|(?:system|call|run|Popen)\(.{0,200}\bpip3?\W{1,5}install"
 )
 
 
@@ -72,6 +73,10 @@ def registers_any_child(statement: str) -> bool:
 
 def edits_path(text: str) -> bool:
     return bool(_PATH_EDIT.search(text))
+
+
+def count_path_edits(text: str) -> int:
+    return len(_PATH_EDIT.findall(re.sub(r"(?m)^[ \t]*#.*", "", text)))
 
 
 def sets_attribute(text: str, name: str) -> bool:

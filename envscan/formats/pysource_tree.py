@@ -3,31 +3,31 @@
 import ast
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from envscan.formats.pysource import FALLBACK, IF, MAYBE, TRY, UNLESS, Statement, catches_import_error
+from envscan.formats import pysource_flow
+from envscan.formats.pysource import MAYBE, Statement
+from envscan.formats.pysource_flow import FUNCTIONS, Guard, last_name
 
 MAX_TOKENS = 500_000  # some 50,000 lines; the tree takes up to 800 bytes for each
 _TOKEN = re.compile(rb"""[\w\\]+|#.*|"[^"\n{]*"|'[^'\n{]*'|\S|(?<=[\w"'])\r?\n|\r(?!\n)""")
 
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _DYNAMIC_IMPORTS = ("import_module", "__import__")
-Guard = tuple[str, ...]
 
 
 def is_too_long(source: bytes) -> bool:
     return len(source) > MAX_TOKENS and any(islice(_TOKEN.finditer(source), MAX_TOKENS, None))
 
 
-def parse(source: bytes) -> ast.Module | SyntaxError | None:
+def parse(source: bytes, grammar: tuple[int, int] | None = None) -> ast.Module | SyntaxError | None:
     """The tree, or why there is none. None: too large or too deep to tell."""
     if is_too_long(source):
         return None
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source)
+            return ast.parse(source, feature_version=grammar)
     except SyntaxError as error:
         return error
     except ValueError as error:  # NUL bytes, before Python 3.12
@@ -45,12 +45,10 @@ def imports(tree: ast.Module, *, deferred: bool = False) -> list[tuple[Statement
         elif isinstance(node, ast.ImportFrom):
             module, names = "." * node.level + (node.module or ""), ",".join(each.name for each in node.names)
             found.append(([module, names, "\n".join(guard)], node.lineno))
-    if deferred:
-        for call in ast.walk(tree):
-            if isinstance(call, ast.Call) and last_name(call.func) in _DYNAMIC_IMPORTS and call.args:
-                name = getattr(call.args[0], "value", None)
-                if isinstance(name, str) and not name.startswith("."):
-                    found.append(([name, "", MAYBE], call.lineno))
+        elif deferred:
+            found += [
+                ([name, "", "\n".join(guard + marks)], node.lineno) for name, marks in _computed_imports(node)
+            ]
     return found
 
 
@@ -66,7 +64,7 @@ def bindings(tree: ast.Module) -> set[str]:
             names.add(node.asname or node.name.partition(".")[0])
         elif isinstance(name := getattr(node, "name", None), str):
             names.add(name)
-        if not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+        if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             pending += ast.iter_child_nodes(node)
     return names
 
@@ -99,7 +97,7 @@ def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[st
             unsure.update(f".{each.value!s}" for each in node.args[1:2] if isinstance(each, ast.Constant))
     found = []
     for statement, guard in _statements(tree, deferred):
-        for node in _evaluated(statement):
+        for node in pysource_flow.evaluated(statement):
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
                 name = node.value.id
                 if name in aliases and name not in unsure and "." + node.attr not in unsure:
@@ -107,71 +105,20 @@ def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[st
     return found
 
 
-def _evaluated(statement: ast.stmt) -> Iterator[ast.AST]:
-    """The expressions that running the statement is sure to evaluate, its nested statements aside."""
+def _statements(tree: ast.Module, deferred: bool) -> Iterable[tuple[ast.stmt, Guard]]:
+    if not deferred:
+        return pysource_flow.at_import(tree)
+    if "flow" not in vars(tree):  # for the imports and the attributes alike
+        vars(tree)["flow"] = pysource_flow.in_program(tree)
+    return list(vars(tree)["flow"])
+
+
+def _computed_imports(statement: ast.stmt) -> Iterator[tuple[str, Guard]]:
+    """`import_module("x")` and its like, outside the statements that this one holds."""
     pending: list[ast.AST] = [statement]
-    while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, ast.IfExp):
-            pending.append(node.test)
-        elif isinstance(node, ast.BoolOp):
-            pending.append(node.values[0])
-        elif not isinstance(node, (ast.Lambda, ast.arg, ast.excepthandler)):
-            skipped = (getattr(node, "annotation", None), getattr(node, "returns", None))
-            pending += [
-                child
-                for child in ast.iter_child_nodes(node)
-                if not isinstance(child, ast.stmt) and child not in skipped
-            ]
-
-
-def _statements(tree: ast.Module, deferred: bool) -> Iterator[tuple[ast.stmt, Guard]]:
-    pending: list[tuple[ast.stmt, Guard]] = [(node, ()) for node in reversed(tree.body)]
-    while pending:
-        node, guard = pending.pop()
-        yield node, guard
-        if deferred or not isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
-            inner = [(child, guard + marks) for body, marks in _branches(node) for child in body]
-            pending += reversed(inner)
-
-
-def _branches(node: ast.stmt) -> list[tuple[list[ast.stmt], Guard]]:
-    if isinstance(node, ast.If):
-        condition = _text(node.test)
-        return [(node.body, (IF + condition,)), (node.orelse, (UNLESS + condition,))]
-    if isinstance(node, ast.Try):
-        catching = [each for each in node.handlers if catches_import_error(_text(each.type))]
-        swallowing = [each for each in node.handlers if not any(map(_gives_up, each.body))]
-        return [
-            (node.body, (f"{TRY}{node.lineno}",) if any(each in catching for each in swallowing) else ()),
-            *(
-                (each.body, (f"{FALLBACK}{node.lineno}" if each in catching else MAYBE,))
-                for each in node.handlers
-            ),
-            (node.orelse, (MAYBE,) if swallowing else ()),
-            (node.finalbody, ()),
-        ]
-    if isinstance(node, ast.With) and "catch_warnings" in _text(node.items[0]):
-        return [(node.body, ())]
-    clauses = [node, *getattr(node, "cases", ()), *getattr(node, "handlers", ())]
-    return [
-        (getattr(each, part, []), (MAYBE,)) for each in clauses for part in ("body", "orelse", "finalbody")
-    ]
-
-
-def _gives_up(node: ast.stmt) -> bool:
-    if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-        return last_name(node.value.func) == "exit"
-    return isinstance(node, ast.Raise)
-
-
-def last_name(node: ast.expr) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def _text(node: ast.AST | None) -> str:
-    try:
-        return ast.unparse(node).replace("\n", " ") if node else ""
-    except (RecursionError, ValueError):
-        return "unknown"
+    for node in pending:
+        pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
+        if isinstance(node, ast.Call) and last_name(node.func) in _DYNAMIC_IMPORTS and node.args:
+            name = getattr(node.args[0], "value", None)
+            if isinstance(name, str) and all(part.isidentifier() for part in name.split(".")):
+                yield name, () if getattr(statement, "value", None) is node else (MAYBE,)

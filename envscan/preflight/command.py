@@ -22,7 +22,8 @@ class Target(NamedTuple):
     scripts: tuple[str, ...] = ()
     if_installed: tuple[str, ...] = _UNKNOWN
     without_site: bool = False  # python -S
-    module: str = ""  # these three as in Job
+    module: str = ""  # these four as in Job
+    statements: tuple[tuple[str, ...], ...] = ()
     application: str = ""
     python_flags: tuple[str, ...] = ()
 
@@ -121,10 +122,11 @@ def _workers(launch: launchers.Launch, target: Target, depth: int) -> Target:
 
 def _scoped(mode: str, subject: str, target: Target) -> Target:
     """A program that cannot be read, or that is not there, keeps the default scope."""
-    if mode == "code" and (found := syntax.imports_of(subject)):
-        sure, possible = found
+    if mode == "code" and (found := syntax.imports_of(subject)) is not None:
+        sure = dict.fromkeys(module for module, _, guard in found if not guard)
+        possible = tuple(dict.fromkeys(module for module, _, _ in found if module not in sure))
         # An empty scope would stand for everything.
-        return target._replace(require=sure, if_installed=possible or ("builtins",))
+        return target._replace(require=tuple(sure), if_installed=possible or ("builtins",), statements=found)
     if mode == "module" and all(part.isidentifier() for part in subject.split(".")):
         return target._replace(require=(*target.require, subject), module=subject, if_installed=())
     path = os.path.abspath(os.path.join(target.working_folder, subject))

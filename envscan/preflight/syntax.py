@@ -94,28 +94,29 @@ def shebang(head: bytes, path: str) -> list[str]:
     return line.strip().split(None, 1)  # the kernel passes the rest as one argument
 
 
-def imports_of(code: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
-    """The modules that `code` surely imports, and those that it may. None if it cannot be parsed."""
+def imports_of(code: str) -> tuple[tuple[str, ...], ...] | None:
+    """Each import as module, names and guard. None if the code cannot be parsed."""
     import ast
     import textwrap
-    import warnings
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(textwrap.dedent(code))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    from envscan.formats import pysource_conditions, pysource_tree
+    from envscan.formats.pysource import IF, MAYBE, UNLESS
+
+    tree = pysource_tree.parse(textwrap.dedent(code).encode(errors="replace"))
+    if not isinstance(tree, ast.Module):
         return None
-
-    def modules(node: ast.AST) -> list[str]:
-        if isinstance(node, ast.ImportFrom):
-            return [node.module] if node.module and not node.level else []
-        return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-
     moves = any(sign in code for sign in ("sys.path", "sys.modules", "addsitedir", "chdir"))
-    sure = [] if moves else [name for statement in tree.body for name in modules(statement)]
-    possible = [name for node in ast.walk(tree) for name in modules(node) if name not in sure]
-    return tuple(dict.fromkeys(sure)), tuple(dict.fromkeys(possible))
+    known = pysource_conditions.constants("3", "linux")
+    found = []
+    for (module, names, guard), _ in pysource_tree.imports(tree, deferred=True):
+        # These go into the report, so a condition is kept only where it is about the target.
+        marks = [
+            MAYBE if mark[0] in (IF, UNLESS) and pysource_conditions.decide(mark[1:], known) is None else mark
+            for mark in guard.splitlines()
+        ]
+        if not module.startswith("."):
+            found.append((module, names, "\n".join([MAYBE] * moves + marks)))
+    return tuple(dict.fromkeys(found))
 
 
 def _words(text: str) -> list[str]:

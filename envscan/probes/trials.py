@@ -77,21 +77,28 @@ def search_order(snapshot: Snapshot, python: Interpreter) -> dict[str, list[str]
     first = [entry.path for entry in python.path if entry.origin == "working folder"]
     if (first or job.application) and not job.module:
         first = scripts or first
-    project = [*first, *(copy.editable for copy in copies if copy.editable)]
+    first, last = [*snapshot.imports.first_on_path, *first], list(snapshot.imports.last_on_path)
+    known = {entry.path for entry in python.path}
+    project = [
+        *(each for each in (*first, *last) if each not in known),
+        *scripts,
+        *(copy.editable for copy in copies if copy.editable),
+    ]
     installed: list[str] = []
     for entry in python.path:
         users = (
             entry.origin in ("working folder", "editable", "PYTHONPATH") and entry.path not in holds_packages
         )
         (project if users else installed).append(entry.path)
-    return {"first_on_path": first, "project": project, "installed": installed}
+    return {"first_on_path": first, "last_on_path": last, "project": project, "installed": installed}
 
 
 def _result(trial: Trial, ended: children.Ended, box: Sandbox) -> TrialResult:
     answer = ended.messages[-1] if ended.messages else {}
     if "outcome" in answer:
         error = _one_line(answer.get("error", ""), box).replace(box.folder, "~")
-        return TrialResult(trial, answer["outcome"], error, answer.get("raised_in", ""))
+        raised = tuple(answer.get("raised", "").split())
+        return TrialResult(trial, answer["outcome"], error, answer.get("raised_in", ""), raised=raised)
     # SIGKILL comes from outside: a memory limit, or an administrator.
     if not answer or ended.status in (None, -9):
         return TrialResult(trial, "not tried", f"the child {ended.describe()}", cut_short=True)

@@ -1,6 +1,7 @@
 """envscan's verdict on a command, against what happens when real interpreters run it."""
 
 import os
+import re
 import shutil
 import subprocess
 import zipapp
@@ -71,7 +72,32 @@ def dangling_links(env, minor):
     assert not agree(env, "job.py", runs=True)
 
 
-KINDS = [frozen_modules, applications, modules_as_programs, dangling_links]
+def standard_library(env, minor):
+    """One line a script, in one scan."""
+    lines = [
+        *(
+            "from ast import Num",
+            "import ast\nast.Str",
+            "from pkgutil import find_loader",
+            "import sre_parse",
+        ),
+        *("from pkgutil import get_loader", "from typing import Self", "from itertools import batched"),
+        *("from importlib.abc import Finder", "from urllib.request import URLopener", "import typing.io"),
+        *("from pathlib import UnsupportedOperation", "from os.path import join", "from ast import Name"),
+        *("from collections.abc import Mapping", "from re import IGNORECASE", "from glob import glob1"),
+        *("match 1:\n    case 1: pass", "type X = int", "def broken(:"),
+    ]
+    scripts = {f"job{number:02}.py": line for number, line in enumerate(lines)}
+    files(env, scripts)
+    failing = {name for name in scripts if env.run(env.python, name).returncode}
+    report = env.scan(scripts=[env.project / name for name in scripts])
+    said = " ".join(f"{each.summary} {each.evidence}" for each in report.findings if each.severity == "error")
+    for name, line in scripts.items():
+        wanted = re.sub(r"from (.*) import ", r"\1.", line.splitlines()[-1]).removeprefix("import ")
+        assert (name in said or wanted in said) == (name in failing), (line, said)
+
+
+KINDS = [frozen_modules, applications, modules_as_programs, dangling_links, standard_library]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -124,6 +150,11 @@ def test_programs_of_the_project(env, command, runs):
     )
     files(env, {"src/proj/tool.py": "if __name__ == '__main__':\n    import gone"})
     agree(env, *command.split(), runs=runs)
+
+
+@pytest.mark.parametrize(("code", "runs"), [("from shutil import gone", False), ("if 0: import gone", True)])
+def test_code_on_the_command_line(env, code, runs):
+    agree(env, "-c", code, runs=runs)
 
 
 def test_installed_program_is_never_started_by_a_trial(env):

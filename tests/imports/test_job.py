@@ -26,7 +26,9 @@ def test_fault_outside_the_scope_is_only_a_note(broken):
 
 
 def test_import_in_a_function_is_not_required_but_is_in_scope(broken):
-    found = problems(scan_script(broken, "def main():\n    import absent\n    import bad"))
+    found = problems(
+        scan_script(broken, "def main():\n    import absent\n    import bad\nif input(): main()")
+    )
     assert {name: each.severity for name, each in found.items()} == {"imported-name-missing": "error"}
 
 
@@ -57,7 +59,7 @@ def test_local_modules_are_found_beside_the_script_and_never_run(env):
 
 
 def test_script_that_edits_the_path_gets_a_warning(env):
-    write(env.project / "_init_paths.py", "import sys\nsys.path.insert(0, '../lib')")
+    write(env.project / "_init_paths.py", "import sys\nsys.path.insert(0, sys.argv[1])")
     report = scan_script(env, "import _init_paths\nimport elsewhere")
     assert problems(report)["required-module-missing"].severity == "warning"
 

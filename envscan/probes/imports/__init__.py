@@ -1,7 +1,6 @@
 """Work out what the importer will do with the job and with each distribution's main import."""
 
 import os
-import sys
 from collections.abc import Iterator
 
 from envscan.facts.imports import BrokenImport, Extension, Imports, ImportWalk, Shadow
@@ -14,11 +13,12 @@ from envscan.probes.imports.broken import Predictor
 from envscan.probes.imports.editables import dead_editables
 from envscan.probes.imports.finder import Finder
 from envscan.probes.imports.graph import Graph
+from envscan.probes.imports.guards import Guards
 from envscan.probes.imports.names import Names
-from envscan.probes.imports.ownership import Ownership
+from envscan.probes.imports.own import OwnFiles
 from envscan.probes.imports.shadows import shadows
 from envscan.probes.imports.sources import Sources
-from envscan.probes.imports.suspects import Lack, Suspects
+from envscan.probes.imports.suspects import Suspects
 from envscan.probes.imports.walk import Walk
 
 
@@ -34,20 +34,19 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
     broken: dict[tuple[str, str, str], BrokenImport] = {}
     hiding: dict[str, Shadow] = {}
     extensions: dict[str, Extension] = {}
-    for walk in walks:
+    guards = [Guards(walk) for walk in walks]
+    for walk, its_guards in zip(walks, guards, strict=True):
         lacks = Suspects(walk, Names(inputs, walk.graph.finder, sources), python).gather()
         hiding |= {
             shadow.path: shadow for shadow in shadows(inputs, walk, lacks) if shadow.path not in hiding
         }
         explained = {shadow.module for shadow in hiding.values() if shadow.breaks}
         left = [lack for lack in lacks if lack.module.partition(".")[0] not in explained]
-        if python.version_info > sys.version_info[:2] or python.version_info < (3, 7):
-            left = [lack for lack in left if not _is_other_grammar(inputs, lack)]
-        predictor = Predictor(inputs, walk)
+        predictor = Predictor(inputs, walk, its_guards)
         for lack in left:
             if prediction := predictor.predict(lack, lacks[lack]):
                 key = (lack.module, lack.name, lack.found)
-                if key not in broken or prediction.need == "required":
+                if key not in broken or _urgency(prediction) > _urgency(broken[key]):
                     broken[key] = prediction
         for extension in walk.extensions:
             extensions.setdefault(extension.path, extension)
@@ -57,7 +56,17 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
         module = finder.find(name)
         return module is not None and not finder.is_hollow(module)
 
+    unguarded = {name for each in guards for name in each.unguarded}
+    added = [each for walk in walks for each in walk.graph.own_files.added]
     imports = Imports(
+        guarded=tuple(
+            one._replace(modules=modules)
+            for each in guards
+            for one in each.all()
+            if (modules := tuple(name for name in one.modules if name not in unguarded))
+        ),
+        first_on_path=tuple(dict.fromkeys(folder for folder, first in reversed(added) if first)),
+        last_on_path=tuple(dict.fromkeys(folder for folder, first in added if not first)),
         edges={top: tuple(sorted(others)) for top, others in sorted(walks[0].edges().items())},
         in_scope=tuple(sorted({top for walk in walks for top in walk.in_scope})) if walks[0].scoped else None,
         extensions=tuple(extensions.values()),
@@ -68,11 +77,9 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
     return ImportWalk(imports, tuple(dict.fromkeys(path for walk in walks for path in walk.sources())))
 
 
-def _is_other_grammar(inputs: Inputs, lack: Lack) -> bool:
-    """What envscan's own Python cannot parse may be fine for the target."""
-    if lack.failure == "syntax":
-        inputs.skip(f"the syntax of {lack.found}", f"envscan's own Python cannot parse it ({lack.detail})")
-    return lack.failure == "syntax"
+def _urgency(broken: BrokenImport) -> tuple[bool, ...]:
+    is_met = broken.need in ("required", "used")
+    return is_met and not broken.guards, broken.need == "required", is_met
 
 
 def search_path(python: Interpreter, first: str | None, application: str) -> list[PathEntry]:
@@ -100,14 +107,15 @@ def _walks(inputs: Inputs, snapshot: Snapshot, python: Interpreter, sources: Sou
     for number, (folder, scripts) in enumerate(by_folder.items() or [(None, [])]):
         finder = Finder(inputs, python, search_path(python, folder, job.application))
         installed = {name: finder.hooks.completed(copy) for name, copy in installed.items()}
-        ownership = Ownership(inputs, finder, installed.values())
+        part = Job(scripts=tuple(scripts)) if number else job._replace(scripts=tuple(scripts))
+        own_files = OwnFiles(inputs, finder, sources, installed.values(), part)
+        ownership = own_files.ownership
         graph = Graph(
             finder,
             sources,
             python,
-            ownership.is_own,
+            own_files,
             scoped=job.has_scope,
             through_standard=any(each.hidden.standard for each in ownership.hidings.values()),
         )
-        part = Job(scripts=tuple(scripts)) if number else job._replace(scripts=tuple(scripts))
         yield Walk(graph, ownership, installed, part, mains=not number)

@@ -12,7 +12,9 @@ from envscan.facts.trials import Trial
 from envscan.formats import pysource_names, pysource_tree
 from envscan.formats.pysource import names_of
 from envscan.inputs import Inputs
-from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node, absolute
+from envscan.probes.imports.finder import absolute
+from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node
+from envscan.probes.imports.guards import Guards
 from envscan.probes.imports.ownership import python_path_spelling
 from envscan.probes.imports.sources import Sources
 from envscan.probes.imports.suspects import Lack, Use
@@ -26,7 +28,8 @@ class Route(NamedTuple):
 
 
 class Predictor:
-    def __init__(self, inputs: Inputs, walk: Walk) -> None:
+    def __init__(self, inputs: Inputs, walk: Walk, guards: Guards) -> None:
+        self._guards = guards
         self._inputs, self._walk, self._hooks = inputs, walk, walk.graph.finder.hooks.unknown
         self._nodes, self._sources = walk.graph.nodes, walk.graph.sources
         self._finder, self._ownership = walk.graph.finder, walk.ownership
@@ -77,6 +80,7 @@ class Predictor:
             doubt=self._doubt(lack, route, changed),
             changed_by_job=changed is not None and changed.own,
             trial=self._trial(route.chain, lack),
+            guards=self._guards.around(list(best)),
         )
 
     def _route(self, lack: Lack, sure: dict[str, str], likely: dict[str, str]) -> Route | None:
@@ -178,7 +182,8 @@ class Predictor:
         for node in self._near(chain + holder):
             path = node.module.path
             is_movable = (lack.failure == "module" and not lack.found) or (node.own and self._is_local(lack))
-            if is_movable and self._sources.changes_path(path):
+            is_understood = path in self._walk.graph.own_files.understood
+            if is_movable and not is_understood and self._sources.changes_path(path):
                 return node
             text = self._sources.text(path)
             if lack.name and pysource_names.sets_attribute(text, lack.name):
@@ -214,12 +219,16 @@ class Predictor:
             return f"{changed.module.path} changes what can be imported"
         if lack.failure == "module" and not lack.found and self._hooks:
             return f"the import hook {self._hooks[0]} may supply it"
+        if lack.doubtful and lack.failure == "syntax":
+            return "envscan runs on another version of Python"
         if lack.doubtful or lack.failure == "attribute":
             return f"{lack.module} may gain it at run time"
         return "" if route.sure else "it is imported on a condition, or lazily"
 
     def _trial(self, chain: list[str], lack: Lack) -> Trial | None:
         """The first import on the way that runs none of the user's files."""
+        if lack.doubtful and lack.failure == "syntax":
+            return Trial("builtins", "compile", argument=lack.found)
         users = [at for at, name in enumerate(chain) if self._is_users(self._nodes[name])]
         if not users:
             return Trial(chain[0])

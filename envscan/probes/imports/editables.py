@@ -14,6 +14,7 @@ from envscan.facts.distributions import Distribution
 from envscan.facts.imports import DeadEditable
 from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.formats import pysource_tree
+from envscan.formats.pysource_flow import last_name
 from envscan.inputs import Inputs
 
 # Hooks that add no module, or whose modules are found without them.
@@ -156,7 +157,7 @@ class Hooks:
                     values = json.dumps(list(map(ast.literal_eval, node.args)), default=sorted)
                 except (ValueError, TypeError):
                     continue
-                calls.append([pysource_tree.last_name(node.func), json.loads(values)])
+                calls.append([last_name(node.func), json.loads(values)])
         return calls
 
     def _setuptools_mapping(self, path: str) -> dict[str, str]:

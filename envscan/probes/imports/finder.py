@@ -1,7 +1,7 @@
 """Which file an import name leads to: Python's path finder, over folder listings."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from envscan.facts.interpreter import Interpreter, PathEntry
@@ -54,6 +54,17 @@ class Finder:
         self._mapped_parents = {
             name.rsplit(".", up + 1)[0] for name in self.mapped for up in range(name.count("."))
         }
+
+    def add(self, entry: PathEntry, first: bool, too_late: Container[str]) -> None:
+        """A folder that the job puts on sys.path, after it has imported the names `too_late`."""
+        entry = next((each for each in self.path if each.path == entry.path), entry)
+        others = [each for each in self.path if each != entry]
+        self.path = [entry, *others] if first else list(dict.fromkeys((*self.path, entry)))
+        for name in self.index(entry.path, entry):
+            if name not in too_late and name not in self._started:
+                entries = self._entries.get(name, [])
+                self._entries[name] = list(dict.fromkeys((entry, *entries) if first else (*entries, entry)))
+        self._found.clear()
 
     def find(self, name: str) -> Module | None:
         try:
@@ -236,3 +247,19 @@ class Finder:
         archive = open_archive(self._inputs, path)
         members = [name for name in archive.namelist() if name.endswith(_CODE_SUFFIXES)] if archive else []
         return sorted({name.partition("/")[0].partition(".")[0] for name in members})
+
+
+def script_module(path: str) -> Module:
+    return Module("__main__", "source", path, PathEntry("", "working folder"), root=path, is_program=True)
+
+
+def absolute(name: str, importer: Module) -> str:
+    """The full name of a relative import; empty if it climbs out of the package."""
+    rest = name.lstrip(".")
+    if rest == name:
+        return name
+    climb = len(name) - len(rest) - bool(importer.folders)
+    if climb > importer.name.count("."):
+        return ""
+    base = importer.name.rsplit(".", climb)[0]
+    return f"{base}.{rest}" if rest else base

@@ -1,13 +1,16 @@
 """The graph of modules and the imports between them, built as far as it is asked for."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from envscan import knowledge
-from envscan.facts.interpreter import Interpreter, PathEntry
+from envscan.facts.interpreter import Interpreter
+from envscan.facts.trials import Trial
 from envscan.formats import pysource_conditions
 from envscan.formats.pysource import FALLBACK, IF, TRY, UNLESS, Statement, names_of
-from envscan.probes.imports.finder import Finder, Module
+from envscan.formats.pysource_flow import CATCHES, INSTEAD, OUTSIDE
+from envscan.probes.imports.finder import Finder, Module, absolute, script_module
+from envscan.probes.imports.own import OwnFiles
 from envscan.probes.imports.sources import Source, Sources
 
 # How sure it is that a statement runs when its module is imported.
@@ -27,14 +30,19 @@ class Want(NamedTuple):
 
 
 class Node:
-    __slots__ = ("edges", "module", "own", "source", "wants")
+    __slots__ = ("edges", "links", "module", "own", "source", "wants")
 
     def __init__(self, module: Module, source: Source, own: bool) -> None:
         self.module, self.source, self.own = module, source, own
         self.edges: dict[str, int] = {}  # module -> certainty, in import order, its parent first
         self.wants: list[Want] = []
+        self.links: list[
+            tuple[str, Trial, str]
+        ] = []  # of an own file: each module, what imports it, its guard
 
-    def link(self, name: str, certainty: int) -> None:
+    def link(self, name: str, certainty: int, guard: str = "", trial: Trial | None = None) -> None:
+        if self.own:
+            self.links.append((name, trial or Trial(name), guard))
         if certainty < self.edges.get(name, NEVER):
             self.edges[name] = certainty
 
@@ -45,7 +53,7 @@ class Graph:
         finder: Finder,
         sources: Sources,
         interpreter: Interpreter,
-        is_own: Callable[[Module], bool],
+        own_files: OwnFiles,
         *,
         scoped: bool,
         through_standard: bool,
@@ -53,7 +61,7 @@ class Graph:
         """`scoped` adds the edges that are only possible; `through_standard`, the standard library's."""
         self.finder, self.sources = finder, sources
         self.nodes: dict[str, Node] = {}
-        self._is_own = is_own
+        self.own_files = own_files
         self._limit = POSSIBLE if scoped else LIKELY
         self._through_standard = through_standard
         self._known = pysource_conditions.constants(interpreter.version, interpreter.platform)
@@ -72,7 +80,7 @@ class Graph:
         return node
 
     def add_module(self, name: str, module: Module) -> Node:
-        own = self._is_own(module)
+        own = self.own_files.ownership.is_own(module)
         if module.kind != "source" or (module.standard and not self._through_standard):
             source = Source([])
         else:
@@ -81,15 +89,12 @@ class Graph:
 
     def add_script(self, path: str) -> None:
         """Its node is named by its path."""
-        module = Module(
-            "__main__", "source", path, PathEntry("", "working folder"), root=path, is_program=True
-        )
-        self.add(path, module, self.sources.own(path), own=True)
+        self.add(path, script_module(path), self.sources.own(path), own=True)
 
     def add(self, name: str, module: Module, source: Source, own: bool) -> Node:
         node = self.nodes[name] = Node(module, source, own)
         if parent := module.name.rpartition(".")[0]:
-            node.edges[parent] = SURE
+            node.link(parent, SURE)
         failing: dict[str, int] = {}  # each handler that will run -> the statement that fails before it
         for index, statement in enumerate(source.statements):
             guard = statement[2]
@@ -134,6 +139,12 @@ class Graph:
     def certainty(self, guard: str, module: Module, failing: Container[str] = ()) -> int:
         certainty = SURE
         for mark in guard.split("\n"):
+            if mark[:1] in (CATCHES, INSTEAD, ""):
+                continue
+            if mark[0] == OUTSIDE:
+                if not self.own_files.may_use(mark[1:], module.path):
+                    return NEVER
+                continue
             if module.is_program and "__name__" in mark and mark[0] in (IF, UNLESS):
                 certainty = max(certainty, self._decide(mark, "__main__"))
                 continue
@@ -185,17 +196,17 @@ class Graph:
         return self.certainty(outer, module, failing) <= LIKELY
 
     def _follow(self, node: Node, statement: Statement, certainty: int, index: int) -> None:
-        name, names, _ = statement
+        name, names, guard = statement
         if name[0] == "." and not (name := absolute(name, node.module)):
             return
         find = self.finder.find
         target = find(name)
         if target is None:
             if parent := self.finder.nearest(name)[0]:
-                node.link(parent.name, certainty)
+                node.link(parent.name, certainty, guard)
             node.wants.append(Want(name, names, certainty, index))
             return
-        node.link(name, certainty)
+        node.link(name, certainty, guard)
         if not names:
             if node.own and target.kind == "namespace":
                 node.wants.append(Want(name, "", certainty, index))
@@ -204,11 +215,11 @@ class Graph:
             unresolved = []
             for each in names_of(names):
                 if find(f"{name}.{each}"):
-                    node.link(f"{name}.{each}", certainty)
+                    node.link(f"{name}.{each}", certainty, guard)
                 else:
                     unresolved.append(each)
                     for hidden in self.behind(target, each):
-                        node.link(hidden, max(certainty, LIKELY))
+                        node.link(hidden, max(certainty, LIKELY), guard, Trial(name, name=each))
             names = ",".join(unresolved)
         # A package agrees with itself, except about submodules, which may be built for another Python.
         if names and (target.folders or node.own or target.root != node.module.root):
@@ -233,15 +244,3 @@ class Graph:
 
 def is_for_type_checkers(guard: str) -> bool:
     return guard.startswith(IF) and "TYPE_CHECKING" in guard.partition("\n")[0] and "not " not in guard[:5]
-
-
-def absolute(name: str, importer: Module) -> str:
-    """The full name of a relative import; empty if it climbs out of the package."""
-    rest = name.lstrip(".")
-    if rest == name:
-        return name
-    climb = len(name) - len(rest) - bool(importer.folders)
-    if climb > importer.name.count("."):
-        return ""
-    base = importer.name.rsplit(".", climb)[0]
-    return f"{base}.{rest}" if rest else base

@@ -7,8 +7,7 @@ from typing import Any, Literal, NamedTuple
 from envscan import knowledge
 from envscan.formats import pysource, pysource_names, pysource_tree
 from envscan.inputs import Inputs
-from envscan.probes.imports.finder import Finder, Module
-from envscan.probes.imports.graph import absolute
+from envscan.probes.imports.finder import Finder, Module, absolute
 from envscan.probes.imports.sources import Sources
 
 # there: or nothing can be said. doubtful: only importing can tell, and it is worth trying.

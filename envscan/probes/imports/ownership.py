@@ -58,7 +58,8 @@ class Ownership:
             return
         installed = self.provider(winner) is not None
         hidden = self._hidden_by(winner)
-        if hidden and (hidden.standard or not installed):
+        is_chosen = winner.entry.added_by  # the job put that folder first
+        if hidden and not is_chosen and (hidden.standard or not installed):
             hiding = self.hidings[name] = Hiding(winner, hidden, self._is_checkout(winner, hidden))
             installed = installed or hiding.checkout
         if not installed:

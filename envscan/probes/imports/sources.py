@@ -44,12 +44,21 @@ class Sources:
 
     def text(self, path: str) -> str:
         if path not in self._texts:
-            self._texts[path] = pysource.as_text(self._inputs.read_bytes(path) or b"")
+            is_notebook = not path.endswith(".py") and self.is_notebook(path)
+            self._texts[path] = (
+                "\n".join(["", *self._cells(path)])
+                if is_notebook
+                else pysource.as_text(self._inputs.read_bytes(path) or b"")
+            )
         return self._texts[path]
 
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
-            tree = pysource_tree.parse(self._inputs.read_bytes(path) or b"")
+            tree = (
+                self._notebook_tree(path)
+                if self.is_notebook(path)
+                else pysource_tree.parse(self._inputs.read_bytes(path) or b"")
+            )
             self._trees[path] = tree if isinstance(tree, ast.Module) else None
         return self._trees[path]
 
@@ -61,17 +70,35 @@ class Sources:
 
         return path.lower().endswith(".ipynb") or self._inputs.fact("notebook", path, starts_as_one)
 
+    def too_new(self, path: str, grammar: tuple[int, int]) -> str:
+        """Where it has syntax that this older Python lacks, as far as envscan's own can tell."""
+
+        def read(path: str) -> str:
+            error = pysource_tree.parse(self._inputs.read_bytes(path) or b"", grammar)
+            return f"line {error.lineno or 1}: {error.msg}" if isinstance(error, SyntaxError) else ""
+
+        return self._inputs.fact(f"grammar {grammar}", path, read)
+
     def changes_path(self, path: str) -> bool:
         if not self.is_notebook(path):
-            return pysource_names.edits_path(self.text(path))
+            return self._inputs.fact("edits path", path, lambda _: pysource_names.edits_path(self.text(path)))
+        from envscan.formats import pysource_notebook
+
+        tests = (pysource_names.edits_path, pysource_notebook.changes_what_is_importable)
+        return any(test(cell) for cell in self._cells(path) for test in tests)
+
+    def _cells(self, path: str) -> list[str]:
         from envscan.formats import pysource_notebook
 
         try:
-            cells = pysource_notebook.cells(self._inputs.read_bytes(path, pysource_notebook.MAX_BYTES) or b"")
-        except ValueError:
-            return False
-        tests = (pysource_names.edits_path, pysource_notebook.changes_what_is_importable)
-        return any(test(cell) for cell in cells for test in tests)
+            return pysource_notebook.cells(self._inputs.read_bytes(path, pysource_notebook.MAX_BYTES) or b"")
+        except ValueError:  # `own` reports it
+            return []
+
+    def _notebook_tree(self, path: str) -> ast.Module | None:
+        from envscan.formats import pysource_notebook
+
+        return pysource_notebook.tree(self._cells(path))
 
     def _source(self, kind: str, path: str, read: Callable[[str], Source]) -> Source:
         """`read` raises ValueError at a limit."""

@@ -2,15 +2,17 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envscan.facts.imports import Failure
+from envscan.facts.imports import Failure, catches, raised_by
 from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.formats import pysource_tree
-from envscan.formats.pysource import MAYBE, names_of
+from envscan.formats.pysource import MAYBE, TRY, names_of
 from envscan.probes.imports.finder import Module
 from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node, Want
+from envscan.probes.imports.guards import handlers_of
 from envscan.probes.imports.names import Names
 from envscan.probes.imports.standard import StandardLibrary
 from envscan.probes.imports.walk import JOB, Walk
@@ -44,6 +46,7 @@ class Suspects:
         self._walk, self._names = walk, names
         self._finder = walk.graph.finder
         self._standard = StandardLibrary(interpreter, self._finder)
+        self._grammar = interpreter.version_info
         self._modules: dict[str, Lack | None] = {}
 
     def gather(self) -> dict[Lack, list[Use]]:
@@ -64,18 +67,28 @@ class Suspects:
 
     def _in_node(self, name: str, node: Node) -> Iterator[tuple[Lack, Use]]:
         module, source = node.module, node.source
-        if source.damage or source.syntax_error:
-            failure: Failure = "unreadable" if source.damage else "syntax"
-            why = source.damage or source.syntax_error
-            yield Lack(failure, module.name, "", module.path, module.entry, why), Use(name, SURE)
+        error, doubtful = self._syntax(node)
+        if source.damage:
+            yield (
+                Lack("unreadable", module.name, "", module.path, module.entry, source.damage),
+                Use(name, SURE),
+            )
+        elif error:
+            yield Lack("syntax", module.name, "", module.path, module.entry, error, doubtful), Use(name, SURE)
         for want in node.wants:
             if want.certainty <= LIKELY:
                 for lack in self._lacks(node, want):
                     yield lack, Use(name, want.certainty, want.position)
+            elif node.own and self._is_caught_only_if_absent(node, want):
+                for lack in self._lacks(node, want):
+                    if lack.name:
+                        yield lack, Use(name, SURE, want.position)
         for holder, attribute, guard, line in source.attributes or ():
             # A function of the user's is there to be called; a branch may be there to avoid this.
             marks = "\n".join(mark for mark in guard.split("\n") if mark != MAYBE or not node.own)
             certainty = self._walk.graph.certainty(marks, module) if marks else SURE
+            if catches(handlers_of(guard.split("\n")), raised_by("attribute", attribute)):
+                continue
             if certainty <= LIKELY and (missing := self._attribute(holder, attribute)):
                 yield missing, Use(name, certainty if marks == guard else POSSIBLE, line=line)
 
@@ -83,6 +96,30 @@ class Suspects:
             missing = self._attribute(holder, attribute) if holder != module.root else None
             if missing and (line := self._reads(node, missing)):
                 yield missing, Use(name, LIKELY, line=line)
+
+    def _syntax(self, node: Node) -> tuple[str, bool]:
+        """The syntax error, and whether it takes the target's own compiler to be sure of it."""
+        sources, path, own = self._walk.graph.sources, node.module.path, sys.version_info[:2]
+        if error := node.source.syntax_error:
+            return error, self._grammar > own or self._grammar < (3, 7)
+        is_file = node.own and node.module.kind == "source" and not sources.is_notebook(path)
+        return sources.too_new(path, self._grammar) if is_file and self._grammar < own else "", True
+
+    def _is_caught_only_if_absent(self, node: Node, want: Want) -> bool:
+        """`except ModuleNotFoundError` lets a missing name through, unless a missing module comes first."""
+        statements = node.source.statements
+        marks = statements[want.position][2].split("\n")
+        handlers, rest = handlers_of(marks), "\n".join(mark for mark in marks if mark[:1] != TRY)
+        return (
+            catches(handlers, raised_by("module", ""))
+            and not catches(handlers, raised_by("name", ""))
+            and self._walk.graph.certainty(rest, node.module) == SURE
+            and all(
+                self._finder.find(each.module)
+                for each in node.wants
+                if statements[each.position][2] == statements[want.position][2]
+            )
+        )
 
     def _reads(self, node: Node, lack: Lack) -> int:
         """The line at which importing a package's module may read the attribute; 0 if none does."""

@@ -130,12 +130,24 @@ class Walk:
                 required.remove(job.module)
                 self.graph.add_module(program.path, program._replace(is_program=True))
                 programs.insert(0, program.path)
-        statements = [[name, "", ""] for name in required] + [[name, "", MAYBE] for name in job.if_installed]
+        statements = [list(each) for each in job.statements] or [
+            [name, "", MAYBE] for name in job.if_installed
+        ]
+        statements += [[name, "", ""] for name in required]
         module = Module(
             "__main__", "built-in", "", PathEntry("", "working folder"), root=JOB, is_program=True
         )
         self.graph.add(JOB, module, Source([each for each in statements if each[0]]), own=True)
         return [JOB, *programs]
+
+    def closure(self, starts: Sequence[str], seen: dict[str, str]) -> set[str]:
+        """The nodes that are new to `seen`, among those that using the installed modules `starts` imports."""
+        found: set[str] = set()
+        reaches = knowledge.load("imports")["reaches"]
+        while names := [node.module.name for node in self.graph.reach(starts, LIKELY, seen)]:
+            found.update(names)
+            starts = [each for name in names for each in reaches.get(name, ()) if self._is_installed(each)]
+        return found & self.graph.nodes.keys()
 
     def _find_used(self) -> list[str]:
         """Fill `used`. Returns the packages that the job imports without requiring them."""

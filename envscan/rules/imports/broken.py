@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.facts.imports import BrokenImport
+from envscan.facts.imports import BrokenImport, raised_by
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Fault, Severity
 from envscan.rules.imports.causes import explain, wanted
@@ -18,7 +18,15 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     for broken in snapshot.imports.broken:
         if not any(is_from(broken.module, editable) for editable in snapshot.imports.dead_editables):
             fault = _weighed(explain(broken, installed, snapshot), broken, snapshot)
-            key = (fault.id, fault.cause, fault.severity, fault.if_reproduced, broken.need == "installed")
+            key = (
+                fault.id,
+                fault.cause,
+                fault.severity,
+                fault.if_reproduced,
+                broken.need == "installed",
+                broken.guards,
+                fault.raises if broken.guards else (),
+            )
             groups.setdefault(key, []).append((broken, fault))
     for group in groups.values():
         yield _combined(group)
@@ -30,11 +38,16 @@ def _weighed(fault: Fault, broken: BrokenImport, snapshot: Snapshot) -> Fault:
     if broken.need != "installed" and not set(modules).intersection(snapshot.imports.in_scope or ()):
         modules = ()  # the job itself runs into it
     fault = fault._replace(severity=severity, modules=modules, stops_import=bool(modules), trial=broken.trial)
+    fault = fault._replace(guards=broken.guards, raises=raised_by(broken.failure, broken.name))
     if broken.incidental:
         note = f"no other package's import comes to this part of {broken.importer}"
         return fault._replace(severity="info", trial=None, steps=(), evidence=(*fault.evidence, note))
     if not broken.doubt:
         return fault
+    if broken.failure == "syntax":
+        return fault._replace(
+            severity="info", if_reproduced=severity, signs=("SyntaxError", "IndentationError", "TabError")
+        )
     if broken.changed_by_job or (broken.need == "required" and not broken.importer and not broken.found):
         # Reading is all there is to go by, and the user can tell at a glance.
         trial = None if broken.changed_by_job else broken.trial
