@@ -60,7 +60,7 @@ def test_real_backends(env, backend):
     ).items():
         write(checkout / name, text)
     subprocess.run([sys.executable, "-m", "venv", env.prefix], check=True)
-    subprocess.run([env.python, "-m", "pip", "install", "-q", *tools.split()], check=True)
+    subprocess.run([env.python, "-m", "pip", "install", "-qU", *tools.split()], check=True)
     env.run(
         env.python, "-m", "pip", "install", "--no-index", "--no-build-isolation", "-e", checkout
     ).check_returncode()
