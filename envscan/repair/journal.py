@@ -214,7 +214,10 @@ class Journal:
             file.flush()
             os.fsync(file.fileno())
         os.replace(file.name, path)
-        _flush(self.latest())
+        with suppress(OSError):  # Windows opens no folder
+            descriptor = os.open(self.latest(), os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
 
 
 def _changed(before: Listing, now: Listing) -> dict[str, Entry | None]:

@@ -14,6 +14,7 @@ from envscan.repair.plan import Change, ImpossibleError
 from envscan.repair.schedule import is_condas
 
 _OF_A_PROJECT = ("Summary", "Home-page", "Project-URL", "Author", "Author-email", "Maintainer-email")
+_PLACEHOLDERS = {"", "UNKNOWN", "Add your description here", "Your Name", "you@example.com"}
 
 
 def check_index(draft: Draft, index: Index) -> None:
@@ -37,22 +38,20 @@ def _is_well_known(name: str) -> bool:
 
 
 def _doubt(change: Change, old: Distribution, index: Index) -> str:
-    ours = _marks(old)
+    ours, theirs = _marks(old), None
     if change.kind == "install":
         version = change.version or index.newest(old.name, change.specifier)
-        new = _release(index, old.name, version) if version and ours else None
-        if new and ours & _marks(new):
+        new = _release(index, old.name, version) if version else None
+        theirs = _marks(new) if new else set()
+        if ours & theirs:
             return ""
     same = _release(index, old.name, old.version)
     if same is None:
-        has_nothing_to_tell_by = change.kind == "install" and not ours
-        return "" if has_nothing_to_tell_by else "the index has no wheel of that version to compare it with"
-    if _sources(old) in ({}, _sources(same)):
-        return ""
-    for_other_target = not old.fits_interpreter or any(not tag.endswith("-any") for tag in old.tags)
-    if for_other_target and _tags(old) != _tags(same) and ours == _marks(same):
-        return ""
-    return "the index has other files under that name and version"
+        return "" if ours == theirs else "the index has no wheel of that version to compare it with"
+    # A wheel for another platform may have other sources.
+    alike = _sources(old).items() <= _sources(same).items() or (ours and _tags(old) != _tags(same))
+    described_alike = not ours or ours & _marks(same)
+    return "" if alike and described_alike else "the index has other files under that name and version"
 
 
 def _release(index: Index, name: str, version: str) -> Distribution | None:
@@ -64,7 +63,7 @@ def _release(index: Index, name: str, version: str) -> Distribution | None:
 def _fields(copy: Distribution, file: str, *names: str) -> set[str]:
     text = contents.read(os.path.join(copy.location, copy.metadata, file)).decode("utf-8", "replace")
     header = email.parser.HeaderParser().parsestr(text)
-    return {str(value) for name in names for value in header.get_all(name, ())} - {"", "UNKNOWN"}
+    return {str(value) for name in names for value in header.get_all(name, ())} - _PLACEHOLDERS
 
 
 def _marks(copy: Distribution) -> set[str]:

@@ -131,7 +131,7 @@ def copies_of_edits(draft: Draft, changes: Sequence[Change]) -> Iterator[Stage]:
     path = paths(draft)
     for change, damage in product(changes, draft.snapshot.integrity.damage):
         edited = [file.path for file in damage.files if file.state == "changed"]
-        if edited and change.name == damage.package:
+        if edited and change.name == damage.package and draft.snapshot.management.writable:
             folder = path.join(draft.interpreter.prefix, "envscan-backup")
             flat = [
                 file.removeprefix(damage.location).strip("/\\").replace(path.sep, "--") for file in edited

@@ -1,11 +1,15 @@
 """Installed files against RECORD and conda-meta."""
 
+import errno
 import hashlib
 import json
 import os
 
+import pytest
+
 from envscan.facts.distributions import Packages
 from envscan.inputs import Inputs
+from envscan.probes import integrity
 from envscan.probes.ownership import Owners
 from envscan.report import snapshot_of
 from tests.support.envs import problems, write
@@ -138,3 +142,26 @@ def test_a_file_that_both_parts_of_the_probe_see_counts_once(env):
     write(env.site / "lib/core.py", "x = 1000\n")
     [damage] = snapshot_of(env.scan(confirm=False)).integrity.damage
     assert (damage.total, [file.role for file in damage.files]) == (1, ["imported"])
+
+
+def test_a_recorded_bytecode_folder_need_not_be_there(env):
+    info = env.install("pip", files={"pip/__init__.py": ""})
+    with open(info / "RECORD", "a") as record:
+        record.write("pip/__pycache__,,\n")
+    assert snapshot_of(env.scan()).integrity.damage == ()
+
+
+@pytest.mark.parametrize("call", ["stat", "open", "scandir"])
+def test_a_failing_disk_is_neither_damage_nor_health(env, monkeypatch, call):
+    env.install("lib", files={"lib/__init__.py": "x = 1\n"})
+    snapshot, real = snapshot_of(env.scan()), getattr(os, call)
+
+    def failing(path, *arguments):
+        if str(path).endswith(("/lib", "/lib/__init__.py")):
+            raise OSError(errno.EIO, "Input/output error")
+        return real(path, *arguments)
+
+    monkeypatch.setattr(os, call, failing)
+    inputs = Inputs({}, "/")
+    assert integrity.probe(inputs, snapshot, deep=True).damage == ()
+    assert any(each.needed for each in inputs.unchecked)

@@ -130,3 +130,9 @@ def test_nothing_is_overwritten(shell, kind, tmp_path):
 def test_status_tells_and_no_function_is_left(shell, program, status, tmp_path):
     result = source(shell, tmp_path, [stage(run(program))], after="echo $?; command -v envscan_fix")
     assert result.stdout.strip() == status
+
+
+def test_line_break_in_a_path_leaves_the_command_on_one_line():
+    command = Posix().command(run("printf", "%s", "/a\n\nb/python"))
+    assert command.isprintable()
+    assert subprocess.run(["sh", "-c", command], capture_output=True, check=True).stdout == b"/a\n\nb/python"
