@@ -11,11 +11,11 @@ from envscan.errors import ScanError
 from envscan.facts.distributions import normalise
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
-from envscan.probes.dlls import which as dlls
 from envscan.probes.imports import which as modules
 from envscan.probes.native import which as libraries
 from envscan.redact.secrets import scrubbed
 from envscan.render.terminal import printable
+from envscan.render.which import library_lines, module_lines
 from envscan.report import SCHEMA_VERSION
 
 NOT_FOUND = 1
@@ -41,26 +41,22 @@ def run(arguments: argparse.Namespace) -> int:
     request = request_from(arguments)._replace(confirm=False)
     snapshot = collect(request)
     inputs = Inputs(request.variables, request.working_folder)
-    result: modules.Search | libraries.Search
-    if is_library:
-        result = _search_library(inputs, snapshot, name, is_dll)
-        lines = libraries.render(result).rstrip("\n").split("\n")
-    else:
+    result: modules.Search | libraries.LibrarySearch
+    assert snapshot.interpreter is not None
+    if not is_library:
         result = modules.search(inputs, snapshot, _import_name(name, snapshot))
-        lines = _describe(result, snapshot)
+        lines = module_lines(result, snapshot.interpreter.executable)
+    elif is_dll != (snapshot.interpreter.platform == "win32"):
+        raise ScanError(f"{name} is no library of this system", "a DLL is for Windows, and a .so file is not")
+    else:
+        result = libraries.search(inputs, snapshot, name)
+        lines = library_lines(result)
     if arguments.json:
         head = {"schema_version": SCHEMA_VERSION, "kind": "library" if is_library else "module"}
         print_text(json.dumps(head | scrubbed(encode(result)), indent=2) + "\n")
     else:
         print_text("".join(f"{printable(line)}\n" for line in scrubbed(lines)))
     return 0 if result.winner else NOT_FOUND
-
-
-def _search_library(inputs: Inputs, snapshot: Snapshot, name: str, is_dll: bool) -> libraries.Search:
-    on_windows = snapshot.interpreter is not None and snapshot.interpreter.platform == "win32"
-    if is_dll != on_windows:
-        raise ScanError(f"{name} is no library of this system", "a DLL is for Windows, and a .so file is not")
-    return (dlls.search if is_dll else libraries.search)(inputs, snapshot, name)
 
 
 def _is_module_name(name: str) -> bool:
@@ -73,16 +69,3 @@ def _import_name(name: str, snapshot: Snapshot) -> str:
         return name
     copy = snapshot.installed().get(normalise(name))
     return copy.main_imports[0] if copy and copy.main_imports else name.replace("-", "_")
-
-
-def _describe(result: modules.Search, snapshot: Snapshot) -> list[str]:
-    assert snapshot.interpreter is not None
-    lines = [f"{result.name}, as {snapshot.interpreter.executable} would import it from this folder"]
-    for copy in result.copies:
-        lines += ["", f"{'*' if copy.status == 'used' else ' '} {copy.path or 'built into Python'}"]
-        lines += [f"    from {copy.package} {copy.version}"] if copy.package else []
-        lines += [f"    through {copy.origin}", f"    {copy.status}: {copy.why}"]
-    if not result.winner:
-        lines += ["", "Python finds no copy that it can use. It looks in:"]
-        lines += [f"    {entry.path} ({entry.origin})" for entry in result.searched]
-    return lines + [line for note in result.notes for line in ("", f"note: {note}")]

@@ -9,7 +9,7 @@ Effect = Literal["import", "use", "gpu", "feature", "unknown"]
 Problem = Literal["missing", "damaged", "processor", "version", "symbol"]
 
 
-class Source(NamedTuple):
+class VariableEntry(NamedTuple):
     """One entry of a variable that steers the loader."""
 
     variable: str
@@ -24,7 +24,7 @@ class LibraryCopy(NamedTuple):
     location: Literal["environment", "conda", "elsewhere"] = "elsewhere"  # conda: not a Python distribution
 
 
-class Target(NamedTuple):
+class RequestedLibrary(NamedTuple):
     """A library that Python code loads: an extension module, or a file given to dlopen."""
 
     path: str
@@ -41,7 +41,7 @@ class Target(NamedTuple):
 class LoadFailure(NamedTuple):
     """The first reason why a target cannot be loaded."""
 
-    target: Target
+    target: RequestedLibrary
     package: str  # the target's owner, else its module
     problem: Problem
     needed_by: LibraryCopy  # the file whose need is not met
@@ -53,8 +53,8 @@ class LoadFailure(NamedTuple):
     )
     wanted: str = ""  # the versions of the provider that the conda package of `needed_by` asks for
     working: LibraryCopy | None = None  # a copy that would have done
-    strays: tuple[Source, ...] = ()  # without these entries the target loads
-    override: Source | None = None  # with this entry put first the target loads
+    strays: tuple[VariableEntry, ...] = ()  # without these entries the target loads
+    override: VariableEntry | None = None  # with this entry put first the target loads
     expected_from: Literal["", "torch", "python"] = ""  # whose symbols or libraries are missing
     cxx11_abi: bool | None = None  # of the missing symbols, where they tell
     may_be_preloaded: bool = False  # Python code could load what is missing beforehand
@@ -64,7 +64,7 @@ class LoadFailure(NamedTuple):
 class Numpy1Build(NamedTuple):
     """A binary compiled against NumPy 1, found where NumPy 2 is installed."""
 
-    target: Target
+    target: RequestedLibrary
     package: str
     path: str  # the target, or the dependency of it that holds the evidence
     binding: Literal["C API", "other"] = "C API"  # other: pybind11 or Rust, which look for NumPy on first use
@@ -77,7 +77,7 @@ class CudnnParts(NamedTuple):
     release: str
     parts: tuple[LibraryCopy, ...]
     parts_release: str = ""
-    source: Source | None = None
+    source: VariableEntry | None = None
 
 
 class StrayPython(NamedTuple):
@@ -85,13 +85,13 @@ class StrayPython(NamedTuple):
 
     path: str
     own: str
-    source: Source
+    source: VariableEntry
 
 
 class Native(NamedTuple):
     # Library name -> the copy that `import torch` ends up with, for torch's own dependencies.
     loaded: Mapping[str, str] = {}
-    sources: Mapping[str, Source] = {}  # for those of `loaded` that came through a variable
+    sources: Mapping[str, VariableEntry] = {}  # for those of `loaded` that came through a variable
     failures: tuple[LoadFailure, ...] = ()
     numpy1_builds: tuple[Numpy1Build, ...] = ()
     foreign_cudnn_parts: CudnnParts | None = None

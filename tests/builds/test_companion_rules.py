@@ -2,7 +2,7 @@ import pytest
 
 from envscan.facts.builds import CompanionBuild
 from envscan.facts.distributions import Requirement
-from envscan.facts.native import LibraryCopy, LoadFailure, Native, Target
+from envscan.facts.native import LibraryCopy, LoadFailure, Native, RequestedLibrary
 from envscan.findings import Install, MatchTorch, SetVariable
 from tests.builds.support import faults, machine, torch_build, verdicts
 from tests.support.snapshots import PYTHON, dist
@@ -24,7 +24,9 @@ def test_other_torch_is_an_error_once_something_shows_that_it_does_not_load():
         "error",
     )
     assert suspect.steps == (MatchTorch("torchvision"),) and "0.20.1" in suspect.evidence[-1]
-    failure = LoadFailure(Target("_C.so", "torchvision"), "torchvision", "symbol", LibraryCopy("_C.so"))
+    failure = LoadFailure(
+        RequestedLibrary("_C.so", "torchvision"), "torchvision", "symbol", LibraryCopy("_C.so")
+    )
     assert faults(**stack, native=Native(failures=(failure,)))[0].severity == "error"
     assert faults(**stack, interpreter=PYTHON._replace(platform="win32"))[0].severity == "error"
 

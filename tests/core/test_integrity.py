@@ -10,7 +10,7 @@ import pytest
 from envscan.facts.distributions import Packages
 from envscan.inputs import Inputs
 from envscan.probes import integrity
-from envscan.probes.ownership import Owners
+from envscan.probes.file_owners import FileOwners
 from envscan.report import snapshot_of
 from tests.support.envs import problems, write
 
@@ -61,7 +61,7 @@ def test_a_file_owned_twice_is_one_warning_unless_both_copies_are_the_same(env):
         "warning",
         ("cv-lite", "cv-full"),
     )
-    owners = Owners(Inputs({}, "/"), Packages()).of(str(env.site / "cv/libcv.so"))
+    owners = FileOwners(Inputs({}, "/"), Packages()).of(str(env.site / "cv/libcv.so"))
     assert [(owner.name, owner.intact) for owner in owners] == [("cv-lite", True), ("cv-full", False)]
 
 

@@ -11,7 +11,7 @@ from envscan.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
 from envscan.facts.distributions import Requirement
 from envscan.facts.job import Job
 from envscan.facts.machine import Driver, Gpu, Machine
-from envscan.facts.native import Native, Source
+from envscan.facts.native import Native, VariableEntry
 from envscan.findings import DropPathEntry, Install, Reinstall, Remove, ReplaceTorch, SetVariable
 from envscan.inputs import Inputs
 from envscan.probes.cuda import probe
@@ -150,7 +150,7 @@ def test_cudnn_needs_torchs_major_and_no_lower_minor(version, refused):
 
 
 def test_stray_cudnn_is_blamed_on_its_variable():
-    native = Native(sources={"libcudnn.so.9": Source("LD_LIBRARY_PATH", "/x")})
+    native = Native(sources={"libcudnn.so.9": VariableEntry("LD_LIBRARY_PATH", "/x")})
     fault = faults(libraries=cudnn("9.0.0", package=""), native=native)["cudnn-version-mismatch"]
     assert (fault.packages, fault.steps) == (("cudnn", "torch"), (DropPathEntry("LD_LIBRARY_PATH", "/x"),))
     skipped = faults(libraries=cudnn("9.0.0"), cudnn_check_skipped=True)

@@ -4,7 +4,8 @@ import pytest
 
 from envscan.findings import Administrator, Install, Reinstall, Remove, SetVariable
 from envscan.inputs import Inputs
-from envscan.probes.native import libraries, probe
+from envscan.probes.native import probe
+from envscan.probes.native.elf import libraries
 from envscan.report import snapshot_of
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.scanning import assert_healthy, faults, reproduced

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from envscan.inputs import Inputs
-from envscan.probes.native.libraries import Shelf
-from envscan.probes.native.loader import Process
-from envscan.probes.native.search import Settings, System
+from envscan.probes.native.elf.libraries import ElfLibraries
+from envscan.probes.native.elf.loader import GlibcProcess
+from envscan.probes.native.elf.search import GlibcSearch, variable_entries
 from tests.native.compiling import library
 from tests.support.driver import need_gcc
 
@@ -115,7 +115,7 @@ def comparisons(tmp_path_factory):
             )
             lines = real.stdout.splitlines()
             inputs = Inputs(variables, str(folder))
-            process = Process(System(Shelf(inputs), host), Settings.read(inputs))
+            process = GlibcProcess(GlibcSearch(ElfLibraries(inputs), host), variable_entries(inputs))
             assert process.start() is None
             failures = [process.open(target.lstrip("+"), share=target[0] == "+") for target in targets]
             really_mapped = {

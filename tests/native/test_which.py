@@ -1,7 +1,8 @@
 """`envscan which` for a shared library."""
 
 from envscan.inputs import Inputs
-from envscan.probes.native.which import render, search
+from envscan.probes.native.which import search
+from envscan.render.which import library_lines
 from envscan.report import snapshot_of
 from tests.native.compiling import library
 from tests.native.stack import JIT
@@ -24,7 +25,7 @@ def test_copies_come_in_the_order_of_the_library_that_asks(env, stack):
         ("LD_LIBRARY_PATH", "wins:", ""),
         ("RUNPATH of libcusparse.so.12", "hidden", "nvidia-nvjitlink-cu12"),
     ]
-    assert f"* {stack.old_jit}\n" in render(result)
+    assert f"* {stack.old_jit}" in library_lines(result)
 
 
 def test_copy_that_torch_preloads_wins_before_any_search(env, stack):
@@ -39,4 +40,4 @@ def test_copy_off_the_path_is_listed_and_does_not_win(env):
     path = library(env.prefix / "lib/libaside.so.1")
     result = which(env, path.name)
     assert (result.winner, [copy.path for copy in result.copies]) == ("", [str(path)])
-    assert "finds no copy" in render(result)
+    assert "The loader finds no copy that it can use." in library_lines(result)

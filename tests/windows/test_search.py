@@ -5,7 +5,7 @@ import json
 import pytest
 
 from envscan.findings import Administrator, DropPathEntry, SetAside, SetVariable
-from envscan.probes.dlls import which
+from envscan.probes.native import which
 from tests.support.envs import write
 from tests.windows.machine import Windows
 from tests.windows.writing import X86, dll

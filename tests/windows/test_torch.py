@@ -4,7 +4,7 @@ import pytest
 
 from envscan.api import assess
 from envscan.findings import MatchTorch, ReplaceTorch
-from envscan.probes.dlls import which
+from envscan.probes.native import which
 from tests.support.envs import write
 from tests.windows.writing import dll
 

@@ -83,9 +83,9 @@ def _package(inputs: Inputs, snapshot: Snapshot, library: CudaLibrary) -> str:
     ]
     if len(wheels) == 1:
         return wheels[0]
-    from envscan.probes.ownership import Owners  # the wheels for two CUDA majors overwrite each other
+    from envscan.probes.file_owners import FileOwners  # wheels of two CUDA majors overwrite each other
 
-    owners = Owners(inputs, snapshot.packages).of(library.path)
+    owners = FileOwners(inputs, snapshot.packages).of(library.path)
     return owners[0].name if owners and owners[0].installed else ""
 
 

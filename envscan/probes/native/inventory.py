@@ -1,19 +1,23 @@
-"""Which shared libraries each distribution ships."""
+"""Which shared libraries each distribution ships, and who owns a given one."""
 
 import os
 import re
+from collections.abc import Iterator
 from functools import cached_property
 
 from envscan.facts.distributions import Distribution
+from envscan.facts.native import LibraryCopy
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
+from envscan.probes.file_owners import FileOwner, FileOwners
+from envscan.probes.native.loads import RoutedPath
 
 _WALK_DEPTH = 3
 
 
-class Inventory:
+class LibraryInventory:
     def __init__(self, inputs: Inputs, snapshot: Snapshot) -> None:
-        self._inputs = inputs
+        self._inputs, self._packages = inputs, snapshot.packages
         self.installed = snapshot.installed()
         self.providers = snapshot.providers()
         windows = snapshot.interpreter is not None and snapshot.interpreter.platform == "win32"
@@ -36,18 +40,34 @@ class Inventory:
             self._libraries[distribution.name] = paths
         return self._libraries[distribution.name]
 
-    def shipped_with(self, module: str, name: str, required_too: bool) -> str | None:
-        """A library called `name` in the module's own distribution, or in one that it requires."""
+    def init_source(self, module: str) -> str:
+        return self._inputs.read_text(os.path.join(self.folder(module), module, "__init__.py")) or ""
+
+    def family(self, module: str, required_too: bool) -> Iterator[Distribution]:
+        """The module's own distribution, then those that it requires, breadth first."""
         family = [self.providers[module]] if module in self.providers else []
         for distribution in family:
-            for path in self.libraries(distribution):
-                if os.path.basename(path) == name and self._inputs.is_file(path):
-                    return path
+            yield distribution
             for requirement in distribution.requires if required_too else ():
                 other = self.installed.get(requirement.name)
                 if other and other.name != "torch" and other not in family:  # what torch loads is known
                     family.append(other)
-        return None
+
+    def owner(self, path: str) -> FileOwner | None:
+        return next(iter(self._owners.of(path)), None)
+
+    def describe(self, place: RoutedPath) -> LibraryCopy:
+        owner = None if place.in_system else self.owner(place.path)
+        if not owner:
+            return LibraryCopy(place.path, place.route)
+        copy = LibraryCopy(place.path, place.route, owner.name, owner.version)
+        if not owner.installed:
+            return copy
+        return copy._replace(location="environment" if owner.name in self.installed else "conda")
+
+    @cached_property
+    def _owners(self) -> FileOwners:
+        return FileOwners(self._inputs, self._packages)
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -57,6 +77,12 @@ class Inventory:
             for path in self.libraries(distribution):
                 paths.setdefault(os.path.basename(path), []).append(path)
         return paths
+
+    def in_any_case(self, name: str) -> list[str]:
+        """The recorded paths of `name`, as Windows compares names."""
+        return [
+            path for each, paths in self.by_name.items() if each.lower() == name.lower() for path in paths
+        ]
 
     def _home(self, distribution: Distribution, module: str) -> str:
         project = distribution.editable
@@ -80,7 +106,3 @@ class Inventory:
                 elif inner and depth < _WALK_DEPTH and name != "tests":
                     folders.append((f"{folder}/{name}", depth + 1))
         return paths
-
-
-def is_compiled(distribution: Distribution) -> bool:
-    return bool(distribution.editable) or not any(tag.endswith("-any") for tag in distribution.tags)

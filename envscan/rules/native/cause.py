@@ -1,10 +1,11 @@
 """What the explanations of a failed load have in common."""
 
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from envscan.facts.native import LibraryCopy, LoadFailure
 from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, SetVariable, Step
+from envscan.findings import Depth, Reinstall, SetVariable, Step
 
 
 class Cause(NamedTuple):
@@ -18,8 +19,24 @@ class Cause(NamedTuple):
     evidence: tuple[str, ...] = ()
 
 
+# Each may assume that those before it in a list do not apply.
+CauseRule = Callable[[LoadFailure, Snapshot], Cause | None]
+
+
+def first_cause(rules: Iterable[CauseRule], failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
+    return next(filter(None, (rule(failure, snapshot) for rule in rules)), None)
+
+
+def reinstall(check: str, reason: str, package: str, advice: str = "", key: str = "") -> Cause:
+    return Cause(check, reason, (package,), (Reinstall(package),), advice, key)
+
+
 def file_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def folder_of(path: str) -> str:
+    return path[: -len(file_name(path)) - 1]
 
 
 def stem(path: str) -> str:
@@ -49,8 +66,8 @@ def override_steps(failure: LoadFailure, snapshot: Snapshot) -> tuple[Step, ...]
     if not failure.override:
         return ()
     variable, entry = failure.override
-    current = snapshot.variables.get(variable)
-    return (SetVariable(variable, f"{entry}:{current}" if current else entry),)
+    current, separator = snapshot.variables.get(variable), ";" if variable == "PATH" else ":"  # Windows' own
+    return (SetVariable(variable, f"{entry}{separator}{current}" if current else entry),)
 
 
 def unmet_pin(package: str, snapshot: Snapshot) -> str:

@@ -5,19 +5,18 @@ import re
 from envscan import knowledge
 from envscan.facts.native import LoadFailure
 from envscan.facts.snapshot import Snapshot
-from envscan.findings import (
-    Administrator,
-    Depth,
-    Fault,
-    Install,
-    Reinstall,
-    ReplaceTorch,
-    SetAside,
-    SetVariable,
-    Step,
-)
+from envscan.findings import Administrator, Depth, Fault, Install, Reinstall, ReplaceTorch, SetAside, Step
 from envscan.rules.native import missing, pairing, providers
-from envscan.rules.native.cause import Cause, asker, file_name, release
+from envscan.rules.native.cause import (
+    Cause,
+    asker,
+    file_name,
+    first_cause,
+    folder_of,
+    override_steps,
+    reinstall,
+    release,
+)
 from envscan.rules.native.failures import load_fault
 
 _REDISTRIBUTABLE = "Install the latest Microsoft Visual C++ Redistributable."
@@ -68,30 +67,21 @@ def _old_runtime(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     name = file_name(copy.path)
     steps: tuple[Step, ...] = (Administrator(_REDISTRIBUTABLE),)
     advice = ""
-    if copy.location == "conda":
-        steps = (Install(copy.package, f">{copy.version}"),)
-    elif copy.route != "the system folder":
+    if copy.location != "conda" and copy.route != "the system folder":
         steps = (SetAside(copy.path),) if failure.working else (SetAside(copy.path), *steps)
         advice = f"Windows then takes the next {name} in its search."
-    needs = f"{name} {failure.names[0]} or newer" if failure.problem == "version" else f"a newer {name}"
-    return Cause(
-        "compiler-runtime-too-old",
-        f"{release(package, snapshot)} needs {needs}"
-        + (f", and gets {failure.detail}" if failure.problem == "version" else ""),
-        (copy.package, package) if copy.location != "elsewhere" else (package,),
-        steps,
-        advice,
-        key=f"runtime:{copy.path}",
-        depth=Depth.KNOWN,
+    needs = f"a newer {name}"
+    if failure.problem == "version":
+        needs = f"{name} {failure.names[0]} or newer, and gets {failure.detail}"
+    blamed = (copy.package, package) if copy.location != "elsewhere" else (package,)
+    return providers.runtime_too_old(
+        copy, f"{release(package, snapshot)} needs {needs}", blamed, steps, advice
     )
 
 
 def _missing(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
-    if failure.problem != "missing" or not failure.names:
-        return None
-    explanations = (missing.lost_file, _omitted, _no_runtime, _another_cuda, _off_the_path)
-    causes = (explanation(failure, snapshot) for explanation in explanations)
-    return next(filter(None, causes), None) or _absent(failure, snapshot)
+    rules = (missing.lost_file, _omitted, _no_runtime, _another_cuda, _off_the_path, _absent)
+    return first_cause(rules, failure, snapshot) if failure.problem == "missing" and failure.names else None
 
 
 def _omitted(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
@@ -117,48 +107,32 @@ def _no_runtime(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     package = asker(failure)
     if re.search(r"140(_\d)?d", name.lower()):
         reason = f"{release(package, snapshot)} is a debug build: it needs Visual Studio's {name}"
-        return Cause(
-            "library-missing", reason, (package,), (Reinstall(package),), "Use a release build of it."
-        )
-    in_conda = bool(snapshot.packages.conda) and all(
-        each.name != "vc14_runtime" for each in snapshot.packages.conda
-    )
+        return reinstall("library-missing", reason, package, "Use a release build of it.")
+    conda, holder = snapshot.packages.conda, knowledge.load("windows")["conda_redistributable"]
+    in_conda = conda and all(each.name != holder for each in conda)
     return Cause(
         "visual-cpp-runtime-missing",
         f"{release(package, snapshot)} needs {name}, a part of the Visual C++ runtime that is not installed",
         (package,),
         (Administrator(_REDISTRIBUTABLE),),
-        "Without an administrator, install conda's vc14_runtime into the environment." if in_conda else "",
+        f"Without an administrator, install conda's {holder} into the environment." if in_conda else "",
         key="visual-cpp-runtime",
         depth=Depth.KNOWN,
     )
 
 
 def _another_cuda(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
-    """Extensions rely on torch to have loaded the CUDA libraries."""
-    torch, package = snapshot.builds.torch, asker(failure)
     names = [name.lower() for name in failure.names if _is("cuda", name)]
-    if not torch or failure.package == "torch" or not names or not missing.goes_with_torch(failure, snapshot):
-        return None
-    built = release(package, snapshot)
-    if not torch.cuda:
-        reason = f"{built} is a CUDA build that needs {names[0]}, and torch {torch.version} is not one"
-        return pairing.mismatch("extension-for-another-accelerator", reason, package)
-    for name in names:
-        found = re.fullmatch(knowledge.load("windows")["follows_cuda"], name)
-        if found and found[1] != torch.cuda.partition(".")[0]:
-            reason = (
-                f"{built} needs {name} of CUDA {found[1]}, and torch {torch.version} brings CUDA {torch.cuda}"
-            )
-            return pairing.mismatch("extension-for-another-cuda", reason, package)
-    return None
+    matches = {name: re.fullmatch(knowledge.load("windows")["follows_cuda"], name) for name in names}
+    return pairing.another_cuda(
+        failure, snapshot, {name: at[1] if at else "" for name, at in matches.items()}
+    )
 
 
 def _off_the_path(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     if not failure.working:
         return None
-    folder = failure.working.path[: -len(file_name(failure.working.path)) - 1]
-    steps = _put_first(failure, snapshot)
+    folder, steps = folder_of(failure.working.path), override_steps(failure, snapshot)
     advice = (
         f"This Python does not search PATH for DLLs: call os.add_dll_directory({folder!r}) before the import."
     )
@@ -198,15 +172,8 @@ def _hidden(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     if copy.route == "the system folder":
         request = Administrator(f"Remove or rename {copy.path}, unless another program needs it there.")
         return cause._replace(steps=(request,), advice="")
-    steps = _put_first(failure, snapshot) or (() if copy.package else (SetAside(copy.path),))
+    steps = override_steps(failure, snapshot) or (() if copy.package else (SetAside(copy.path),))
     return cause._replace(steps=steps, advice="") if steps else cause
-
-
-def _put_first(failure: LoadFailure, snapshot: Snapshot) -> tuple[Step, ...]:
-    if not failure.override:
-        return ()
-    entries = (failure.override.entry, snapshot.variables.get("PATH", ""))
-    return (SetVariable("PATH", ";".join(filter(None, entries))),)
 
 
 def _is(kind: str, path: str) -> bool:

@@ -1,16 +1,16 @@
 """A failed load as a fault: its cause, what it costs, and the trial that shows it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from envscan.facts.native import LoadFailure
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial
 from envscan.findings import Fault, Reinstall, Severity
 from envscan.rules.native import missing, pairing, providers
-from envscan.rules.native.cause import Cause, located
+from envscan.rules.native.cause import CauseRule, first_cause, located
 from envscan.wording import counted, listed
 
-# Root causes first: each explanation may assume that those before it do not apply.
+# Root causes first.
 _EXPLANATIONS = (
     providers.stray,
     providers.unreadable,
@@ -27,11 +27,10 @@ _EXPLANATIONS = (
 def load_fault(
     failure: LoadFailure,
     snapshot: Snapshot,
-    explanations: Sequence[Callable[[LoadFailure, Snapshot], Cause | None]] = _EXPLANATIONS,
+    explanations: Sequence[CauseRule] = _EXPLANATIONS,
     doubt: str = "fails, unless it prepares for this",
 ) -> Fault:
-    causes = (explain(failure, snapshot) for explain in explanations)
-    cause: Cause = next(filter(None, causes), None) or providers.incompatible(failure, snapshot)
+    cause = first_cause(explanations, failure, snapshot) or providers.incompatible(failure, snapshot)
     target = failure.target
     lost = f"{failure.package} cannot load {target.provides or 'its library'}"
     fault = Fault(

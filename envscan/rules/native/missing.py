@@ -4,28 +4,25 @@ from envscan import knowledge
 from envscan.facts.native import LoadFailure
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Depth, Install, Reinstall, Remove, Step
+from envscan.rules.native import pairing
 from envscan.rules.native.cause import (
     Cause,
     asker,
     file_name,
+    first_cause,
     located,
     override_steps,
+    reinstall,
     release,
     stem,
     unmet_pin,
 )
-from envscan.rules.native.pairing import mismatch
-
-# Libraries whose own major version is that of CUDA.
-_FOLLOW_CUDA = ("libcudart", "libcublas", "libcublasLt", "libnvrtc", "libnvJitLink", "libcupti")
+from envscan.rules.native.providers import another_release
 
 
 def explain(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
-    if failure.problem != "missing" or not failure.names:
-        return None
-    explanations = (lost_file, _another_cuda, _nvidia_wheel, _off_the_path, _another_version)
-    causes = (explanation(failure, snapshot) for explanation in explanations)
-    return next(filter(None, causes), None) or _absent(failure, snapshot)
+    rules = (lost_file, _another_cuda, _nvidia_wheel, _off_the_path, _another_version, _absent)
+    return first_cause(rules, failure, snapshot) if failure.problem == "missing" and failure.names else None
 
 
 def lost_file(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
@@ -33,42 +30,17 @@ def lost_file(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     if not copy or file_name(copy.path) != name or copy.location == "elsewhere":
         return None
     reason = f"{name} of {copy.package} {copy.version} is gone, or cannot be read"
-    evidence = (f"missing: {copy.path}",)
-    return Cause(
-        "library-missing",
-        reason,
-        (copy.package,),
-        (Reinstall(copy.package),),
-        key=f"lost:{copy.package}",
-        evidence=evidence,
-    )
+    cause = reinstall("library-missing", reason, copy.package, key=f"lost:{copy.package}")
+    return cause._replace(evidence=(f"missing: {copy.path}",))
 
 
 def _another_cuda(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
-    """Extensions rely on torch to have loaded the CUDA libraries."""
-    torch, package = snapshot.builds.torch, asker(failure)
-    cuda_names = [name for name in failure.names if stem(name) in knowledge.load("native")["nvidia"]]
-    if not torch or failure.package == "torch" or not cuda_names or not goes_with_torch(failure, snapshot):
-        return None
-    majors = [
-        name.partition(".so.")[2].partition(".")[0] for name in cuda_names if stem(name) in _FOLLOW_CUDA
-    ]
-    built = release(package, snapshot)
-    if not torch.cuda:
-        reason = f"{built} is a CUDA build, and torch {torch.version} is not"
-        return mismatch("extension-for-another-accelerator", reason, package)
-    other = next((major for major in majors if major and major != torch.cuda.partition(".")[0]), "")
-    if other:
-        reason = f"{built} was built for CUDA {other}, and torch {torch.version} brings CUDA {torch.cuda}"
-        return mismatch("extension-for-another-cuda", reason, package)
-    return None
-
-
-def goes_with_torch(failure: LoadFailure, snapshot: Snapshot) -> bool:
-    distribution = snapshot.installed().get(failure.package)
-    declared = distribution is not None and any(each.name == "torch" for each in distribution.requires)
-    module = failure.target.module
-    return declared or module == "dgl" or "torch" in snapshot.imports.edges.get(module, ())
+    table = knowledge.load("native")
+    majors = {name: "" for name in failure.names if stem(name) in table["nvidia"]}
+    for name in majors:
+        if stem(name) in table["libraries"]["follow_cuda"]:
+            majors[name] = name.partition(".so.")[2].partition(".")[0]
+    return pairing.another_cuda(failure, snapshot, majors)
 
 
 def _nvidia_wheel(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
@@ -114,17 +86,10 @@ def _another_version(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     specifier = unmet_pin(copy.package, snapshot) or failure.wanted
     if not specifier and copy.location != "conda":  # wheels bundle private copies
         return None
-    return Cause(
-        "library-incompatible",
-        f"{release(package, snapshot)} needs {failure.names[0]}, "
-        f"and {copy.package} {copy.version} has {file_name(copy.path)}",
-        (copy.package, package),
-        (Install(copy.package, specifier),) if specifier else (),
-        "" if specifier else f"Install releases of {copy.package} and {package} that were built together.",
-        key=f"provider:{copy.package}",
-        depth=Depth.KNOWN,
-        evidence=(f"there instead: {located(copy)}",),
-    )
+    has = f"{copy.package} {copy.version} has {file_name(copy.path)}"
+    reason = f"{release(package, snapshot)} needs {failure.names[0]}, and {has}"
+    cause = another_release(copy.package, package, specifier, reason)
+    return cause._replace(evidence=(f"there instead: {located(copy)}",))
 
 
 def _absent(failure: LoadFailure, snapshot: Snapshot) -> Cause:

@@ -3,12 +3,20 @@
 import re
 
 from envscan import knowledge
-from envscan.facts.native import LoadFailure
+from envscan.facts.native import LibraryCopy, LoadFailure
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Depth, DropPathEntry, Install, Reinstall, Remove, SetAside, Step
-from envscan.rules.native.cause import Cause, asker, file_name, override_steps, release, stem, unmet_pin
-
-_COMPILER_RUNTIMES = ("libstdc++", "libgcc_s", "libgomp", "libgfortran")
+from envscan.rules.native.cause import (
+    Cause,
+    asker,
+    file_name,
+    folder_of,
+    override_steps,
+    reinstall,
+    release,
+    stem,
+    unmet_pin,
+)
 
 
 def stray(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
@@ -21,8 +29,9 @@ def stray(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     whose = f"that of {working.package} {working.version}" if working and working.package else "the right one"
     alternative = ""
     if working and variable != "LD_PRELOAD":
-        folder = working.path[: -len(file_name(working.path)) - 1]
-        alternative = f"If other programs need that entry, keep it and put {folder} before it."
+        alternative = (
+            f"If other programs need that entry, keep it and put {folder_of(working.path)} before it."
+        )
     return Cause(
         "stray-library",
         f"{variable} makes the loader take another {name} in place of {whose}",
@@ -49,13 +58,8 @@ def unreadable(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
         request = Administrator(f"Install a working {name} for this processor: {copy.path} is none.")
         steps = override_steps(failure, snapshot) or (request,)
     if failure.problem == "damaged":
-        return Cause(
-            "library-damaged",
-            f"{name} cannot be loaded, as {failure.detail}",
-            (package,),
-            steps,
-            key=f"damaged:{copy.path}",
-        )
+        reason = f"{name} cannot be loaded, as {failure.detail}"
+        return Cause("library-damaged", reason, (package,), steps, key=f"damaged:{copy.path}")
     machine = snapshot.interpreter.machine if snapshot.interpreter else "another processor"
     reason = f"{name} is built for {failure.detail}, and this Python for {machine}"
     return Cause("library-for-another-processor", reason, (package,), steps, key=f"processor:{package}")
@@ -103,9 +107,7 @@ def another_build(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
         reason = f"the libraries of {release(package, snapshot)} come from different builds"
     else:
         return None
-    return Cause(
-        "library-from-another-build", reason, (package,), (Reinstall(package),), key=f"mixed:{package}"
-    )
+    return reinstall("library-from-another-build", reason, package, key=f"mixed:{package}")
 
 
 def old_runtime(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
@@ -120,32 +122,32 @@ def old_runtime(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
             "It was built on, or installed from, a newer system. Install it from this machine, so that the "
             "installer picks a wheel that fits; if there is none, use an older release or a container."
         )
-        return Cause(
-            "glibc-too-old", f"{needs}, and this system has {libc}", (package,), (Reinstall(package),), advice
-        )
-    if stem(copy.path) not in _COMPILER_RUNTIMES:
+        return reinstall("glibc-too-old", f"{needs}, and this system has {libc}", package, advice)
+    name, table = file_name(copy.path), knowledge.load("native")
+    if stem(name) not in table["libraries"]["compiler_runtimes"]:
         return None
-    name = file_name(copy.path)
-    steps, blamed, advice = override_steps(failure, snapshot), (package,), ""
-    in_conda = [each.name for each in snapshot.packages.conda if each.name in ("libstdcxx", "libstdcxx-ng")]
+    steps, advice = override_steps(failure, snapshot), ""
+    holders = table["conda_runtimes"].get(stem(name))
     if copy.location == "conda":
-        steps = (Install(copy.package, f">{copy.version}"),)
         advice = "conda-forge has the newest builds of it."
-    elif not steps and snapshot.packages.conda and stem(name) == "libstdc++":
-        steps = (Reinstall(in_conda[0]) if in_conda else Install("libstdcxx-ng"),)
+    elif not steps and snapshot.packages.conda and holders:
+        in_conda = [each.name for each in snapshot.packages.conda if each.name in holders]
+        steps = (Reinstall(in_conda[0]) if in_conda else Install(holders[0]),)
     elif not steps:
         steps = (Administrator(f"Provide a {name} that has {newest}."),)
         advice = "On a cluster, loading the module of a newer gcc usually does that."
     reason = f"{needs}, and the {name} that gets loaded is older"
-    packages = (copy.package, *blamed) if copy.location == "conda" else blamed
+    blamed = (copy.package, package) if copy.location == "conda" else (package,)
+    return runtime_too_old(copy, reason, blamed, steps, advice)
+
+
+def runtime_too_old(
+    copy: LibraryCopy, reason: str, blamed: tuple[str, ...], steps: tuple[Step, ...], advice: str
+) -> Cause:
+    """conda's copy is upgraded; `steps` are for any other."""
+    steps = (Install(copy.package, f">{copy.version}"),) if copy.location == "conda" else steps
     return Cause(
-        "compiler-runtime-too-old",
-        reason,
-        packages,
-        steps,
-        advice,
-        key=f"runtime:{copy.path}",
-        depth=Depth.KNOWN,
+        "compiler-runtime-too-old", reason, blamed, steps, advice, f"runtime:{copy.path}", Depth.KNOWN
     )
 
 
@@ -154,11 +156,8 @@ def hidden(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     copy, working = failure.provider, failure.working
     if not copy or not working or unmet_pin(copy.package, snapshot):
         return None
-    steps = override_steps(failure, snapshot)
-    unowned = (
-        not copy.package and snapshot.interpreter and copy.path.startswith(snapshot.interpreter.prefix + "/")
-    )
-    if unowned and snapshot.interpreter and snapshot.interpreter.kind != "system":
+    steps, python = override_steps(failure, snapshot), snapshot.interpreter
+    if not copy.package and python and python.kind != "system" and copy.path.startswith(f"{python.prefix}/"):
         steps = (SetAside(copy.path),)
     installed = [each.package for each in (copy, working) if each.location != "elsewhere"]
     return Cause(
@@ -179,21 +178,23 @@ def incompatible(failure: LoadFailure, snapshot: Snapshot) -> Cause:
     if not copy:
         reason = f"{needer} needs the symbol {lacking}, which none of its libraries defines"
         advice = "It was built against other libraries than these. If it was compiled here, compile it again."
-        return Cause("undefined-symbol", reason, (package,), (Reinstall(package),), advice)
+        return reinstall("undefined-symbol", reason, package, advice)
     name = file_name(copy.path)
     if copy.location == "elsewhere":
         request = "a newer NVIDIA driver" if stem(name) == "libcuda" else f"a {name} that has {lacking}"
         reason = f"{needer} needs {lacking}, which the system's {name} lacks"
         return Cause("library-incompatible", reason, (package,), (Administrator(f"Install {request}."),))
     specifier = unmet_pin(copy.package, snapshot) or failure.wanted or _known_bound(failure)
+    reason = f"{copy.package} {copy.version} lacks {lacking}, which {needer} needs"
+    cause = another_release(copy.package, package, specifier, reason)
+    return cause._replace(packages=(*cause.packages, failure.package))
+
+
+def another_release(provider: str, needer: str, specifier: str, reason: str) -> Cause:
+    steps = (Install(provider, specifier),) if specifier else ()
+    advice = "" if steps else f"Install releases of {provider} and {needer} that were built together."
     return Cause(
-        "library-incompatible",
-        f"{copy.package} {copy.version} lacks {lacking}, which {needer} needs",
-        (copy.package, package, failure.package),
-        (Install(copy.package, specifier),) if specifier else (),
-        "" if specifier else f"Install releases of {copy.package} and {package} that were built together.",
-        key=f"provider:{copy.package}",
-        depth=Depth.KNOWN,
+        "library-incompatible", reason, (provider, needer), steps, advice, f"provider:{provider}", Depth.KNOWN
     )
 
 

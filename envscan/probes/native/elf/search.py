@@ -2,121 +2,87 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from envscan.facts.native import Source
+from envscan.facts.native import VariableEntry
 from envscan.formats.elf import ElfError
 from envscan.formats.ldcache import CacheError, read_entries
 from envscan.inputs import Inputs
-from envscan.probes.native.libraries import Library, Shelf
+from envscan.probes.native.elf.libraries import ElfLibraries, ElfLibrary
+from envscan.probes.native.loads import BY_PATH, MappedLibrary, RoutedPath
 
 LIBRARY_PATH, PRELOAD = "LD_LIBRARY_PATH", "LD_PRELOAD"
 _USUAL_FOLDERS = ["/lib64", "/usr/lib64", "/lib", "/usr/lib"]
 
-
-class Place(NamedTuple):
-    path: str
-    route: str
-    source: Source | None = None
-    built_in: bool = False  # through an RPATH or a RUNPATH
+MappedElf = MappedLibrary[ElfLibrary]
 
 
-class Loaded:
-    """A library in a process."""
-
-    def __init__(self, library: Library, place: Place, name: str, parent: "Loaded | None") -> None:
-        self.library = library
-        self.place = place
-        self.name = name  # as asked for
-        self.parent = parent  # whose DT_NEEDED brought it in
-        self.dependencies: dict[str, Loaded] = {}
+def variable_entries(inputs: Inputs) -> list[VariableEntry]:
+    path, preload = inputs.variable(LIBRARY_PATH), inputs.variable(PRELOAD) or ""
+    return [
+        *(VariableEntry(PRELOAD, name) for name in re.split("[ :]", preload) if name),
+        *(VariableEntry(LIBRARY_PATH, folder) for folder in (re.split("[;:]", path) if path else ())),
+    ]
 
 
-class Settings(NamedTuple):
-    """The entries of the loader's variables."""
-
-    library_path: tuple[str, ...] = ()
-    preload: tuple[str, ...] = ()
-
-    @classmethod
-    def read(cls, inputs: Inputs) -> "Settings":
-        path, preload = inputs.variable(LIBRARY_PATH), inputs.variable(PRELOAD) or ""
-        folders = path.replace(";", ":").split(":") if path else []
-        return cls(tuple(folders), tuple(name for name in preload.replace(" ", ":").split(":") if name))
-
-    def sources(self) -> list[Source]:
-        found = [Source(PRELOAD, entry) for entry in self.preload]
-        return list(dict.fromkeys(found + [Source(LIBRARY_PATH, entry) for entry in self.library_path]))
-
-    def without(self, sources: list[Source]) -> "Settings":
-        return Settings(
-            tuple(entry for entry in self.library_path if (LIBRARY_PATH, entry) not in sources),
-            tuple(entry for entry in self.preload if (PRELOAD, entry) not in sources),
-        )
-
-    def led_by(self, source: Source) -> "Settings":
-        if source.variable == PRELOAD:
-            return self._replace(preload=(source.entry, *self.preload))
-        return self._replace(library_path=(source.entry, *self.library_path))
-
-
-class System:
+class GlibcSearch:
     """The target's executable and loader: what no variable changes."""
 
-    def __init__(self, shelf: Shelf, executable: str) -> None:
+    def __init__(self, files: ElfLibraries, executable: str) -> None:
         """Raises ElfError unless `executable` is a dynamically linked program."""
-        self.shelf, self.inputs = shelf, shelf.inputs
-        program = shelf.library(executable)
-        loader = shelf.elf(program).interpreter if program else None
+        self.files, self.inputs = files, files.inputs
+        program = files.library(executable)
+        loader = files.elf(program).interpreter if program else None
         if not program or not loader:
             raise ElfError("it is not dynamically linked")
-        self.program = Loaded(program, Place(executable, "the interpreter"), executable, None)
+        self.program = MappedElf(program, RoutedPath(executable, "the interpreter"), executable)
         self.loader = loader
         self._default_folders, self._cache_file = self.inputs.fact("loader", loader, self._read_loader)
         self._folders: dict[tuple[str, str], list[str]] = {}
 
-    def places(self, name: str, asker: Loaded, settings: Settings) -> Iterator[Place]:
+    def places(self, name: str, asker: MappedElf, entries: Sequence[VariableEntry]) -> Iterator[RoutedPath]:
         """Every path that the loader would try for `name`, if the earlier ones did not exist."""
         if "/" in name:
-            yield Place(self._expand(name, asker), "its path")
+            yield RoutedPath(self._expand(name, asker), BY_PATH)
             return
         if asker.library.runpath is None:
             for holder in dict.fromkeys([*_ancestry(asker), self.program]):
                 yield from self._along(holder.library.rpath, holder, name, "RPATH")
-        for entry in settings.library_path:
-            for folder in self._existing(entry, self.program):
-                yield Place(f"{folder}/{name}", LIBRARY_PATH, Source(LIBRARY_PATH, entry))
+        for source in entries:
+            for folder in (
+                self._existing(source.entry, self.program) if source.variable == LIBRARY_PATH else ()
+            ):
+                yield RoutedPath(f"{folder}/{name}", LIBRARY_PATH, source)
         yield from self._along(asker.library.runpath, asker, name, "RUNPATH")
         defaults = not asker.library.skips_default_folders
         for path in self._cache.get(name, ()):
             if defaults or os.path.dirname(path) not in self._default_folders:
-                yield Place(path, "ld.so.cache")
+                yield RoutedPath(path, "ld.so.cache")
         for folder in self._default_folders if defaults else ():
-            yield Place(f"{folder}/{name}", "the default folders")
+            yield RoutedPath(f"{folder}/{name}", "the default folders")
 
-    def _along(self, folders: str | None, holder: Loaded, name: str, tag: str) -> Iterator[Place]:
+    def _along(self, folders: str | None, holder: MappedElf, name: str, tag: str) -> Iterator[RoutedPath]:
         if folders:
             route = f"{tag} of {os.path.basename(holder.place.path)}"
             for folder in self._existing(folders, holder):
-                yield Place(f"{folder}/{name}", route, built_in=True)
+                yield RoutedPath(f"{folder}/{name}", route, built_in=True)
 
-    def _existing(self, entries: str, holder: Loaded) -> list[str]:
+    def _existing(self, entries: str, holder: MappedElf) -> list[str]:
         key = (entries, os.path.dirname(holder.place.path))
         if key not in self._folders:
             paths = [self._expand(entry, holder) for entry in entries.split(":")]
             self._folders[key] = [self._tidy(path) for path in paths if self.inputs.is_folder(path)]
         return self._folders[key]
 
-    def _expand(self, entry: str, holder: Loaded) -> str:
+    def _expand(self, entry: str, holder: MappedElf) -> str:
         """`entry` as an absolute path. An empty one is the working folder."""
         if "$" in entry:
-            header = self.program.library.header
             values = {
                 "ORIGIN": os.path.dirname(holder.place.path),
                 "LIB": self._default_folders[0].removeprefix("/usr").lstrip("/"),
-                "PLATFORM": header.processor if header else "",
+                "PLATFORM": self.program.library.processor,
             }
             entry = re.sub(r"\$(?:\{(\w+)\}|(\w+))", lambda at: values.get(at[1] or at[2], at[0]), entry)
         return os.path.join(self.inputs.working_folder, entry)
@@ -149,7 +115,7 @@ class System:
         ]
 
 
-def _ancestry(loaded: Loaded | None) -> Iterator[Loaded]:
+def _ancestry(loaded: MappedElf | None) -> Iterator[MappedElf]:
     while loaded:
         yield loaded
         loaded = loaded.parent

@@ -5,19 +5,19 @@ Reading cannot see that, so a load is given the benefit of every such preload th
 
 import os
 
-from envscan.probes.native.inventory import Inventory
-from envscan.probes.native.loader import Failure, Process
-from envscan.probes.native.targets import Root
+from envscan.probes.native.elf.loader import ElfNeed, GlibcProcess
+from envscan.probes.native.inventory import LibraryInventory
+from envscan.probes.native.loads import LoadRequest
 
 _MAX_PRELOADS = 8
 
 
-class Preloads:
-    def __init__(self, inventory: Inventory, process: Process, root: Root) -> None:
-        self._inventory, self._process, self._root = inventory, process, root
-        self._module = root.target.module
+class PackagePreloads:
+    def __init__(self, inventory: LibraryInventory, process: GlibcProcess, request: LoadRequest) -> None:
+        self._inventory, self._process, self._request = inventory, process, request
+        self._module = request.target.module
 
-    def open(self, path: str) -> Failure | None:
+    def open(self, path: str) -> ElfNeed | None:
         process = self._process
         failure = process.open(path, preloader=self._shipped)
         if self._module not in self._inventory.providers or self._module == "torch":
@@ -26,14 +26,18 @@ class Preloads:
             if not failure or not (self._preload_own_copy(failure) or self._preload_definer(failure)):
                 break
             failure = process.open(path, preloader=self._shipped)
-        if failure and failure.symbols and self._binds_lazily():
+        if failure and failure.symbols and "RTLD_LAZY" in self._inventory.init_source(self._module):
             return process.open(path, lazy=True, preloader=self._shipped)
         return failure
 
     def _shipped(self, name: str) -> str | None:
-        return self._inventory.shipped_with(self._module, name, required_too=not self._root.listed)
+        """A library called `name` in the module's own distribution, or in one that it requires."""
+        family = self._inventory.family(self._module, required_too=not self._request.listed)
+        paths = (path for each in family for path in self._inventory.libraries(each))
+        named = (path for path in paths if os.path.basename(path) == name)
+        return next(filter(self._process.search.inputs.is_file, named), None)
 
-    def _preload_own_copy(self, failure: Failure) -> bool:
+    def _preload_own_copy(self, failure: ElfNeed) -> bool:
         """A package with no path to its own library must preload it, so no outside copy matters."""
         process = self._process
         for loaded in failure.scope:
@@ -48,17 +52,13 @@ class Preloads:
                     return True
         return False
 
-    def _preload_definer(self, failure: Failure) -> bool:
+    def _preload_definer(self, failure: ElfNeed) -> bool:
         if not failure.symbols or failure.provider:
             return False
-        shelf, taken = self._process.system.shelf, {loaded.name for loaded in failure.scope}
+        files, taken = self._process.search.files, {loaded.name for loaded in failure.scope}
         for path in self._inventory.libraries(self._inventory.providers[self._module]):
-            library = None if os.path.basename(path) in taken else shelf.library(path)
-            defines = library and shelf.defines(library, failure.symbols[0])
+            library = None if os.path.basename(path) in taken else files.library(path)
+            defines = library and files.defines(library, failure.symbols[0])
             if defines and not self._process.open(path, share=True, preloader=self._shipped):
                 return True
         return False
-
-    def _binds_lazily(self) -> bool:
-        path = f"{self._inventory.folder(self._module)}/{self._module}/__init__.py"
-        return "RTLD_LAZY" in (self._process.system.inputs.read_text(path) or "")

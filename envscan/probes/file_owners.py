@@ -10,7 +10,7 @@ from envscan.inputs import Inputs
 _LEVELS_SEARCHED = 7
 
 
-class Owner(NamedTuple):
+class FileOwner(NamedTuple):
     name: str  # normalised; a conda package's own name where it is no Python distribution
     version: str
     location: str  # its sys.path entry, or its conda prefix
@@ -19,7 +19,7 @@ class Owner(NamedTuple):
     conda: bool = False
 
 
-class Owners:
+class FileOwners:
     """Reads every record near a file, so it is for the few files that a finding names."""
 
     def __init__(self, inputs: Inputs, packages: Packages) -> None:
@@ -34,7 +34,7 @@ class Owners:
             if copy.conda and copy.installer == "conda"
         }
 
-    def of(self, path: str) -> tuple[Owner, ...]:
+    def of(self, path: str) -> tuple[FileOwner, ...]:
         """Every package that lists `path`. The one whose file it really is comes first."""
         for spelling in dict.fromkeys((os.path.normpath(path), self._inputs.real_path(path))):
             status = self._inputs.stat(spelling)
@@ -48,7 +48,7 @@ class Owners:
                     return tuple(sorted(owners, key=lambda owner: not owner.intact))
         return ()
 
-    def _wheels(self, folder: str, relative: str, size: int | None) -> list[Owner]:
+    def _wheels(self, folder: str, relative: str, size: int | None) -> list[FileOwner]:
         owners = []
         for name in sorted(self._inputs.listing(folder, (".dist-info",))):
             if not name.endswith(".dist-info"):
@@ -61,10 +61,10 @@ class Owners:
             project, _, version = name.removesuffix(".dist-info").partition("-")
             by_conda = copy is not None and copy.installer == "conda"  # whose RECORD predates packaging
             intact = by_conda or size_of(recorded) in (None, size)
-            owners.append(Owner(normalise(project), version, folder, copy is not None, intact, by_conda))
+            owners.append(FileOwner(normalise(project), version, folder, copy is not None, intact, by_conda))
         return owners
 
-    def _conda(self, prefix: str, relative: str) -> list[Owner]:
+    def _conda(self, prefix: str, relative: str) -> list[FileOwner]:
         folder = os.path.join(prefix, "conda-meta")
         wanted = os.fsencode(f'"{relative}"')
         owners = []
@@ -73,5 +73,7 @@ class Owners:
             if len(parts) == 3 and wanted in (self._inputs.read_bytes(os.path.join(folder, file)) or b""):
                 installed = file in self._conda_records
                 name = self._python_names.get(parts[0], parts[0]) if installed else parts[0]
-                owners.append(Owner(normalise(name), parts[1], prefix, installed, intact=True, conda=True))
+                owners.append(
+                    FileOwner(normalise(name), parts[1], prefix, installed, intact=True, conda=True)
+                )
         return owners

@@ -12,19 +12,19 @@ from envscan.inputs import Inputs
 MAX_MAPPED = 96
 
 
-class Reference(NamedTuple):
+class SymbolReference(NamedTuple):
     name: bytes
     version: str
 
 
-class Library:
+class ElfLibrary:
     """One file, under whichever names it is reached. Compared by identity."""
 
     def __init__(self, path: str, size: int) -> None:
         self.path = path
         self.size = size
         self.header: Header | None = None
-        self.damage = ""
+        self.processor = self.damage = ""
         self.soname: str | None = None
         self.rpath: str | None = None
         self.runpath: str | None = None
@@ -34,28 +34,22 @@ class Library:
         self.skips_default_folders = False
         self.known_symbols: set[Symbol] = set()  # those that it was asked for, and defines
 
-    def suits(self, program: "Library") -> bool:
-        """The loader passes over a file for another processor, and stops at any other defect."""
-        mine, theirs = self.header, program.header
-        return not mine or not theirs or (mine.bits, mine.machine) == (theirs.bits, theirs.machine)
-
     @property
     def defect(self) -> str:
-        """Why it cannot be loaded as a library, whatever else is there."""
         return self.damage or (
             "" if self.header and self.header.type == ET_DYN else "it is not a shared library"
         )
 
 
-class Shelf:
+class ElfLibraries:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
-        self._by_path: dict[str, Library | None] = {}
-        self._by_inode: dict[tuple[int, int], Library | None] = {}
-        self._mapped: dict[Library, Elf] = {}
-        self._bound_to: dict[Library, set[Library]] = {}
+        self._by_path: dict[str, ElfLibrary | None] = {}
+        self._by_inode: dict[tuple[int, int], ElfLibrary | None] = {}
+        self._mapped: dict[ElfLibrary, Elf] = {}
+        self._bound_to: dict[ElfLibrary, set[ElfLibrary]] = {}
 
-    def library(self, path: str) -> Library | None:
+    def library(self, path: str) -> ElfLibrary | None:
         """None where the loader could open nothing."""
         if path not in self._by_path:
             status, found = self.inputs.stat(path), None
@@ -67,17 +61,17 @@ class Shelf:
             self._by_path[path] = found
         return self._by_path[path]
 
-    def elf(self, library: Library) -> Elf:
+    def elf(self, library: ElfLibrary) -> Elf:
         elf = self._mapped.pop(library, None) or Elf(self.inputs.map(library.path) or b"")
         self._keep(library, elf)
         return elf
 
-    def defines(self, library: Library, reference: Reference) -> bool:
+    def defines(self, library: ElfLibrary, reference: SymbolReference) -> bool:
         return bool(self._defined_among(library, {reference: gnu_hash(reference.name)}))
 
     def unresolved(
-        self, library: Library, needed: Collection[Library], scope: Iterable[Library]
-    ) -> list[Reference]:
+        self, library: ElfLibrary, needed: Collection[ElfLibrary], scope: Iterable[ElfLibrary]
+    ) -> list[SymbolReference]:
         """The symbols of `library` that nothing in `scope` defines. Raises ElfError if `library` is damaged.
 
         Only existence matters, not which definition wins, so the likeliest definers are asked first.
@@ -101,32 +95,26 @@ class Shelf:
                 used.add(candidate)
                 pending = {symbol: pending[symbol] for symbol in pending.keys() - found}
         relocated = self.elf(library).relocated() if pending else set()
-        missing = (
-            [
-                Reference(*each)
-                for each, number in references.items()
-                if each in pending and number in relocated
-            ]
-            if pending
-            else []
-        )
+        unbound = filter(pending.__contains__, references) if pending else ()
+        missing = [SymbolReference(*each) for each in unbound if references[each] in relocated]
         if not missing:
             self._bound_to[library] = used
         return missing
 
-    def _defined_among(self, library: Library, wanted: dict[Symbol, int]) -> list[Symbol]:
+    def _defined_among(self, library: ElfLibrary, wanted: dict[Symbol, int]) -> list[Symbol]:
         try:
             return self.elf(library).defined_among(wanted)
         except ElfError:
             return []
 
-    def _read(self, path: str, size: int) -> Library | None:
+    def _read(self, path: str, size: int) -> ElfLibrary | None:
         data = self.inputs.map(path)
         if data is None:
             return None
-        library = Library(path, size)
+        library = ElfLibrary(path, size)
         try:
             library.header = read_header(data)
+            library.processor = library.header.processor
             elf = Elf(data)
             library.soname, library.needed = elf.soname, elf.needed
             library.runpath = elf.runpath
@@ -139,7 +127,7 @@ class Shelf:
             library.damage = f"it is cut short: {error}" if error.needed_size else str(error)
         return library
 
-    def _keep(self, library: Library, elf: Elf) -> None:
+    def _keep(self, library: ElfLibrary, elf: Elf) -> None:
         self._mapped[library] = elf
         if len(self._mapped) > MAX_MAPPED:
             del self._mapped[next(iter(self._mapped))]
@@ -148,7 +136,3 @@ class Shelf:
 def stem(name: str) -> str:
     """libcudnn for .../libcudnn.so.9."""
     return os.path.basename(name).partition(".")[0]
-
-
-def is_library_name(name: str) -> bool:
-    return name.endswith(".so") or (".so." in name and name[-1].isdecimal())

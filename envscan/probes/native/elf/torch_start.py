@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
-from envscan.probes.native.libraries import stem
-from envscan.probes.native.loader import Failure, Process
+from envscan.probes.native.elf.libraries import stem
+from envscan.probes.native.elf.loader import ElfNeed, GlibcProcess
 
 _PRELOAD = r"""["'](\w+)["']\s*[:,]\s*(?:["']lib["'],\s*)?["'](lib[\w-]+\.so[^"']*)["']"""
 
@@ -21,13 +21,13 @@ class TorchStart(NamedTuple):
     rescued: tuple[str, ...] = ()  # a failure must name one of these to earn the second try
     lazy: bool = False
 
-    def run(self, process: Process) -> Failure | None:
+    def run(self, process: GlibcProcess) -> ElfNeed | None:
         failure = None
         if self.global_dependencies and not self.lazy:
             failure = self._open_global_dependencies(process)
         return failure or process.open(self.extension, share=self.lazy, lazy=self.lazy)
 
-    def _open_global_dependencies(self, process: Process) -> Failure | None:
+    def _open_global_dependencies(self, process: GlibcProcess) -> ElfNeed | None:
         failure = process.open(self.global_dependencies, share=True)
         if not failure:
             if any(stem(name) == "libcudart" for name in process.by_name):
@@ -89,11 +89,11 @@ def _wheel_library(inputs: Inputs, path: list[str], cuda: str, component: str, p
     return None
 
 
-def _open_all(process: Process, paths: tuple[str, ...]) -> Failure | None:
+def _open_all(process: GlibcProcess, paths: tuple[str, ...]) -> ElfNeed | None:
     return next(filter(None, map(process.open, paths)), None)
 
 
-def _message(failure: Failure) -> str:
+def _message(failure: ElfNeed) -> str:
     """The names that the loader's message would hold."""
     if failure.problem == "symbol":
         return f"{failure.asker.place.path} {failure.symbols[0].version}"

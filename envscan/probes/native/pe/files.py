@@ -7,8 +7,6 @@ from typing import Any
 from envscan.formats.pe import Forwarder, Pe, PeError, Symbol
 from envscan.inputs import Inputs
 
-SUFFIXES = (".dll", ".pyd")
-
 
 class Dll:
     """One file. It is mapped only while it is read, because Windows cannot replace a mapped file."""
@@ -16,7 +14,7 @@ class Dll:
     def __init__(self, inputs: Inputs, path: str) -> None:
         self._inputs, self.path = inputs, path
         summary = inputs.fact("dll", path, self._summarise)
-        self.damage: str = summary.get("damage", "")
+        self.defect: str = summary.get("damage", "")
         self.processor: str = summary.get("processor", "")  # empty if it cannot be read
         self.linker = tuple(summary.get("linker", ()))
         self.needed: tuple[str, ...] = tuple(summary.get("needed", ()))
@@ -64,7 +62,7 @@ class Dll:
             return {**header, "unread": str(error)}
 
 
-class Files:
+class DllFiles:
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.opened: dict[str, Dll] = {}

@@ -1,0 +1,1 @@
+"""The search and the loader of glibc. See docs/loader.md."""

@@ -1,0 +1,1 @@
+"""The search and the loader of Windows. See docs/platforms.md."""
