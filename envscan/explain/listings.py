@@ -15,6 +15,8 @@ _ROW = re.compile(
     rf"(?:==?|[\s|]{{1,60}}){_VERSION}"
     r"(?:[\s|=]{1,60}(?P<build>[\w.+]{1,60}))?(?:[\s|]{1,60}[\w./:-]{1,120})?[\s|]{0,60}$"
 )
+# `pip list --format json`, all on one line
+_JSON_ROW = re.compile(rf'"name": ?"(?P<name>[\w.-]{{1,60}})", ?"version": ?"{_VERSION}"')
 _STATED = re.compile(
     r"(?<![\w/\\.-])(?P<name>python|pytorch|torch|torchvision|torchaudio|dgl|numpy|driver|cudnn|cudatoolkit|cuda)"
     rf"(?: version)?(?: ?\([^()]{{0,30}}\))?(?: ?[:=]{{1,2}} ?| is | )v?{_VERSION}",
@@ -55,6 +57,9 @@ def parse(lines: list[Line]) -> Listed:
             listed.torch_cuda = built["version"]
         elif "CUDA used to build PyTorch: None" in text:
             listed.torch_is_cpu_build = True
+        elif '"version"' in text:
+            for each in _JSON_ROW.finditer(text):
+                _add(rows, each)
         elif _NOT_A_STATEMENT.search(text):
             continue
         elif row := _ROW.match(text):

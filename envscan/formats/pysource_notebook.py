@@ -27,6 +27,8 @@ def cells(data: bytes) -> list[str]:
         sheets = notebook.get("worksheets") or [notebook]
         code = [cell for sheet in sheets for cell in sheet["cells"] if cell["cell_type"] == "code"]
         return ["".join(cell.get("source", cell.get("input", ""))) for cell in code]
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not a Jupyter notebook: its JSON breaks at line {error.lineno}") from error
     except (AttributeError, KeyError, TypeError, RecursionError, ValueError) as error:
         raise ValueError("it is not a Jupyter notebook") from error
 

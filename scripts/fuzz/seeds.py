@@ -1,5 +1,6 @@
 """First inputs, generated or taken from this machine."""
 
+import gzip
 import json
 import os
 import re
@@ -10,6 +11,10 @@ import sysconfig
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # the fuzzer instruments envscan as it is imported
+    from envscan.facts.snapshot import Snapshot
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBRARY, SITE = Path(sysconfig.get_path("stdlib")), Path(sysconfig.get_path("purelib"))
@@ -84,8 +89,61 @@ def sources() -> list[bytes]:
         "    from a import (b, c as d)\nelif find_spec('x') is not None or is_x_available():\n    import x\n"
         "try:\n    import y\nexcept ImportError:\n    import z\n"
     )
-    cells = [{"cell_type": "code", "source": ["%%time\n", "!pip install a\n", guarded]}]
-    return [guarded.encode(), json.dumps({"cells": cells}).encode(), *texts[:40]]
+    return [guarded.encode(), *texts[:40]]
+
+
+def notebooks() -> list[bytes]:
+    texts = [
+        "%%time\n!pip install a\nimport a as b\nx = %env X\nb.c?\n",
+        ">>> try:\n...     import a\n... except ImportError:\n...     pass\n",
+        "ls my data\nfrom a import (b,\n  c)\n",
+    ]
+    cells = [{"cell_type": "code", "source": text.splitlines(keepends=True)} for text in texts]
+    return [text.encode() for text in (json.dumps({"cells": cells, "nbformat": 4}), *texts)]
+
+
+def settings() -> list[bytes]:
+    text = (
+        '[tool.envscan]  # é\nrequire = ["a.b"]\nscripts = ["a.py"]\nignore = ["module-missing:a"]\n'
+        'gpus = 1\nfail-on = "never"\ntimeout = 1.5\nstrict = true\n'
+    )
+    return [text.encode(encoding) for encoding in ("utf-8", "utf-16", "cp1252")]
+
+
+def metadata() -> list[bytes]:
+    header = (
+        b"Name: a\nVersion: 1.0+cu121\nRequires-Python: >=3.8\nTag: cp311-abi3-manylinux_2_17_x86_64\n"
+        b"Requires-Dist: a[x]~=2.0; os_name == 'posix'\nRequires-Dist: c @ https://u:p@host.example/c.whl\n"
+    )
+    return [
+        header,
+        b"MAPPING = {'a': '/src/a'}\nNAMESPACES = {}\n",
+        header + b"a.py,,\n[x:os_name=='nt']\nb>1\n",
+        b'{"url": "file:///a", "dir_info": {"editable": true}, "vcs_info": {"vcs": "git"}}',
+        b'{"channel": "https://host.example/t/a/b/noarch", "files": ["lib/site-packages/a-1.dist-info/A"]}',
+    ]
+
+
+def commands() -> list[bytes]:
+    lines = (
+        "env -iu A -C . B=1 python3 -IX utf8 -m torch.distributed.run --nproc-per-node 2 job -x",
+        "accelerate launch --use_deepspeed -m a.b",
+        "torchrun --standalone job",
+        "deepspeed --num_gpus=2 job",
+    )
+    return [
+        *(line.replace(" ", "\n").encode() for line in lines),
+        b"python3\n-c\nimport a; from b import c",
+        b"#!/usr/bin/env -S python3 -u\n",
+        b'#!/bin/sh\n\'\'\'exec\' "/a b/python3" "$0" "$@"\n',
+    ]
+
+
+def secrets() -> list[bytes]:
+    return [
+        b"x @ git+https://user:1234/pw@host.example/t/abc123/x.whl?token=abc#egg=x a@host.example",
+        b"AWS_SECRET_ACCESS_KEY: x\n--password 'a b' Authorization: Bearer abc.def",
+    ]
 
 
 def logs() -> list[bytes]:
@@ -94,13 +152,21 @@ def logs() -> list[bytes]:
     quoted = re.compile(r'"""(.{40,3000}?)"""|"([^"\n]*(?:Error|error|Warning)[^"\n]{20,})"', re.S)
     texts = ["".join(groups) for file in sorted(files) for groups in quoted.findall(file.read_text("utf-8"))]
     tracebacks = [_TRACEBACK.format(error) for error in _ERRORS]
-    return [tracebacks[0].encode("utf-16"), *(text.encode() for text in (*tracebacks, *texts))]
+    packed = gzip.compress(tracebacks[0].encode("utf-16"))
+    return [tracebacks[0].encode("utf-16"), packed, *(text.encode() for text in (*tracebacks, *texts))]
 
 
 @cache
 def own_report() -> bytes:
     command = [sys.executable, "-m", "envscan", "--json", "--no-cache", "--no-confirm", "--assume-gpu=A100"]
     return subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout
+
+
+@cache
+def own_snapshot() -> "Snapshot":
+    from envscan import saved
+
+    return saved.snapshot_in(json.loads(own_report()), "the seed")
 
 
 def _smallest(files: Iterable[Path], count: int, magic: bytes = b"") -> list[bytes]:

@@ -3,8 +3,8 @@
 import io
 import os
 import tempfile
-from collections.abc import Callable
-from contextlib import redirect_stdout, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -75,9 +75,10 @@ def source(data: bytes) -> None:
     import ast
 
     from envscan.formats import pysource, pysource_conditions, pysource_names, pysource_tree
-    from envscan.formats import pysource_notebook as notebook
 
-    statements, text = pysource.scan(data), pysource.as_text(data)
+    statements, text = [], pysource.as_text(data)
+    with suppress(ValueError):
+        statements = pysource.scan(data)
     pysource_names.bound_at_top(text, [names for _, names, _ in statements])
     for question in "bound_in_blocks has_getattr fills_its_namespace has_finder edits_path".split():
         getattr(pysource_names, question)(text)
@@ -89,18 +90,87 @@ def source(data: bytes) -> None:
     known = pysource_conditions.constants("3.11.7", "linux")
     for mark in {mark for _, _, guard in statements for mark in guard.split("\n")}:
         pysource_conditions.decide(mark[1:], known, str.islower)
-    cells = [text]
-    with suppress(ValueError):
+
+
+def notebooks(data: bytes) -> None:
+    from envscan.formats import pysource_notebook as notebook
+    from envscan.formats import pysource_tree
+
+    try:
         cells = notebook.cells(data)
+    except ValueError:
+        cells = [data.decode(errors="replace")]  # few mutations leave JSON whole
     for cell in cells:
-        notebook.as_python(cell)
         notebook.changes_what_is_importable(cell)
+    if tree := notebook.tree(cells):
+        pysource_tree.imports(tree, deferred=True)
+        pysource_tree.attribute_uses(tree, deferred=True)
+
+
+def settings(data: bytes) -> None:
+    from envscan import config
+
+    for name in (config.OWN_FILE, config.PROJECT_FILE):
+        with _files({name: data}) as folder, suppress(config.SettingsError):
+            config.load(os.path.join(folder, name))
+
+
+def metadata(data: bytes) -> None:
+    """The same bytes as each file that an installer leaves about a distribution."""
+    from envscan.facts.interpreter import PathEntry
+    from envscan.inputs import Inputs
+    from envscan.probes import distributions, imports
+
+    names = "METADATA WHEEL RECORD INSTALLER direct_url.json top_level.txt".split()
+    files = {f"a-1.dist-info/{name}": data for name in names}
+    files |= {f"b.egg-info/{name}": data for name in ("PKG-INFO", "requires.txt", "top_level.txt")}
+    files |= dict.fromkeys(("conda-meta/a-1-0.json", "__editable___a_finder.py", "a.pth", "a.py"), data)
+    with _files(files) as folder:
+        snapshot = seeds.own_snapshot()
+        assert snapshot.interpreter
+        python = snapshot.interpreter._replace(prefix=folder, path=(PathEntry(folder, "environment"),))
+        snapshot, inputs = snapshot._replace(interpreter=python), Inputs({}, folder)
+        imports.probe(inputs, snapshot._replace(packages=distributions.probe(inputs, snapshot)))
+
+
+def commands(data: bytes) -> None:
+    """A job's command line, with a word on each line, and the first lines of its program."""
+    from envscan.errors import ScanError
+    from envscan.preflight.command import target_of
+
+    words = os.fsdecode(data.replace(b"\0", b"")).split("\n")
+    with _files(dict.fromkeys(("job", "torchrun", "deepspeed", "accelerate"), data)) as folder:
+        for command in (words, ["./job"]):
+            with suppress(ScanError):
+                target_of(command, {"PATH": os.pathsep.join((folder, os.defpath))}, folder)
+
+
+def secrets(data: bytes) -> None:
+    from envscan.redact.secrets import without_secrets
+
+    without_secrets(os.fsdecode(data))
+
+
+@contextmanager
+def _files(contents: dict[str, bytes]) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in contents.items():
+            path = Path(folder, name)
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(data)
+            path.chmod(0o700)
+        yield folder
 
 
 def logs(data: bytes) -> None:
     from envscan.explain import explain, read, render
+    from envscan.formats.text import unpacked
 
-    explanation = explain(read(io.BytesIO(data)))
+    try:
+        reading = read(unpacked(io.BufferedReader(io.BytesIO(data))))
+    except OSError:
+        return
+    explanation = explain(reading)
     render.document(explanation)
     render.text(explanation, False)
 
@@ -151,6 +221,11 @@ TARGETS = {
     "ldcache": Target(ldcache, seeds.loader_caches),
     "records": Target(records, seeds.records),
     "source": Target(source, seeds.sources),
+    "notebooks": Target(notebooks, seeds.notebooks),
+    "settings": Target(settings, seeds.settings),
+    "metadata": Target(metadata, seeds.metadata),
+    "commands": Target(commands, seeds.commands),
+    "secrets": Target(secrets, seeds.secrets),
     "logs": Target(logs, seeds.logs),
     "reports": Target(reports, lambda: [seeds.own_report()], 1 << 20),
 }

@@ -1,7 +1,10 @@
 """Encodings, prefixes, traceback styles and long logs."""
 
+import bz2
+import gzip
 import io
 import json
+import lzma
 import tracemalloc
 
 import pytest
@@ -10,6 +13,7 @@ from hypothesis import strategies as st
 
 from envscan.explain import read, render
 from envscan.formats import logs
+from envscan.formats.text import unpacked
 from tests.support.explaining import SITE, diagnoses, explanation, first, traceback, verdict
 
 BUG = traceback("KeyError: 'label'", "train.py <module> main()", "/work/data.py load y = row['label']")
@@ -25,6 +29,24 @@ HUB = traceback(
 def test_encodings_and_line_ends(encoding, newline):
     text = ("é " + HUB).replace("'fetch'", "‘fetch’").replace("\n", newline)
     assert first(text.encode(encoding)).packages == ["huggingface-hub", "diffusers"]
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
+def test_compressed_logs(pack):
+    stream = unpacked(io.BufferedReader(io.BytesIO(pack(HUB.encode("utf-16")))))
+    assert read(stream).text == read(io.BytesIO(HUB.encode())).text != ""
+
+
+@pytest.mark.parametrize(
+    "before", [bytes(300_000), "训练开始\n".encode("gbk") * 50, b"10%|\xe2\x96\n"], ids=range(3)
+)
+def test_bytes_that_are_not_utf8_hide_nothing_after_them(before):
+    assert first(before + HUB.encode()).packages == ["huggingface-hub", "diffusers"]
+
+
+def test_a_package_list_as_json():
+    listed = [{"name": "torch", "version": "2.1.2"}, {"name": "torchvision", "version": "0.19.0"}]
+    assert first(json.dumps(listed)).id == "listed-torchvision-mismatch"
 
 
 def test_utf16_appended_to_a_narrow_file():
