@@ -37,9 +37,7 @@ class Settings(NamedTuple):
 
 
 class SettingsError(ScanError):
-    """`strict`: the file asks that no job runs unscanned, which a slip elsewhere in it must not undo."""
-
-    strict = False
+    """A mistake in the settings, which stops every command that reads them."""
 
 
 def discover(working_folder: str) -> Settings:
@@ -141,9 +139,7 @@ def _settings(table: object, path: str) -> Settings:
         job = Job(**{name: fields[name] for name in Job._fields if name in fields and name != "scripts"})
         validated(Request({}, "", job=job, timeout=fields.get("timeout", DEFAULT_TIMEOUT)))
     except ScanError as error:
-        failure = SettingsError(f"{path}: {error}", error.hint)
-        failure.strict = table.get("strict", False) is not False
-        raise failure from None
+        raise SettingsError(f"{path}: {error}", error.hint) from None
     return Settings(**fields)
 
 

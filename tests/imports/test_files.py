@@ -72,7 +72,8 @@ def test_too_many_branches_are_refused_also_from_the_cache(env):
 
 
 def test_a_notebook_with_large_outputs_is_read(env):
-    assert missing(scan(env, "nb.ipynb", notebook(CODE, outputs=["A" * (70 << 20)]))) == {"absent"}
+    report = scan(env, "nb.ipynb", notebook(CODE, outputs=["A" * (70 << 20)]))
+    assert (missing(report), refusals(report)) == ({"absent"}, [])
 
 
 @pytest.mark.parametrize(("name", "limit"), [("job.py", 64), ("nb.ipynb", 256)])

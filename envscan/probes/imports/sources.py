@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from envscan import knowledge
-from envscan.formats import pysource, pysource_names, pysource_tree
+from envscan.formats import pysource, pysource_names, pysource_notebook, pysource_tree
 from envscan.formats.pysource import Statement
 from envscan.inputs import MAX_READ, Inputs
 
@@ -82,22 +82,16 @@ class Sources:
     def changes_path(self, path: str) -> bool:
         if not self.is_notebook(path):
             return self._inputs.fact("edits path", path, lambda _: pysource_names.edits_path(self.text(path)))
-        from envscan.formats import pysource_notebook
-
         tests = (pysource_names.edits_path, pysource_notebook.changes_what_is_importable)
         return any(test(cell) for cell in self._cells(path) for test in tests)
 
     def _cells(self, path: str) -> list[str]:
-        from envscan.formats import pysource_notebook
-
         try:
             return pysource_notebook.cells(self._inputs.read_bytes(path, pysource_notebook.MAX_BYTES) or b"")
         except ValueError:  # `own` reports it
             return []
 
     def _notebook_tree(self, path: str) -> ast.Module | None:
-        from envscan.formats import pysource_notebook
-
         return pysource_notebook.tree(self._cells(path))
 
     def _source(self, kind: str, path: str, read: Callable[[str], Source]) -> Source:
@@ -151,15 +145,13 @@ class Sources:
         return _from_tree(tree)
 
     def _parse_notebook(self, path: str) -> Source:
-        from envscan.formats import pysource_notebook as notebook
-
-        if (data := self._read(path, notebook.MAX_BYTES)) is None:
+        if (data := self._read(path, pysource_notebook.MAX_BYTES)) is None:
             return _damaged(data)
         try:
-            cells = notebook.cells(data)
+            cells = pysource_notebook.cells(data)
         except ValueError as error:
             return Source([], str(error))
-        tree = notebook.tree(cells)
+        tree = pysource_notebook.tree(cells)
         return _from_tree(tree) if tree else Source([], beyond=_UNPARSED)
 
 
