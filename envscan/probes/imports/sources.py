@@ -46,9 +46,7 @@ class Sources:
         if path not in self._texts:
             is_notebook = not path.endswith(".py") and self.is_notebook(path)
             self._texts[path] = (
-                "\n".join(["", *self._cells(path)])
-                if is_notebook
-                else pysource.as_text(self._inputs.read_bytes(path) or b"")
+                "\n".join(["", *self._cells(path)]) if is_notebook else pysource.as_text(self._bytes(path))
             )
         return self._texts[path]
 
@@ -57,7 +55,7 @@ class Sources:
             tree = (
                 self._notebook_tree(path)
                 if self.is_notebook(path)
-                else pysource_tree.parse(self._inputs.read_bytes(path) or b"")
+                else pysource_tree.parse(self._bytes(path))
             )
             self._trees[path] = tree if isinstance(tree, ast.Module) else None
         return self._trees[path]
@@ -74,7 +72,7 @@ class Sources:
         """Where it has syntax that this older Python lacks, as far as envscan's own can tell."""
 
         def read(path: str) -> str:
-            error = pysource_tree.parse(self._inputs.read_bytes(path) or b"", grammar)
+            error = pysource_tree.parse(self._bytes(path), grammar)
             return f"line {error.lineno or 1}: {error.msg}" if isinstance(error, SyntaxError) else ""
 
         return self._inputs.fact(f"grammar {grammar}", path, read)
@@ -104,10 +102,21 @@ class Sources:
                 return list(Source([], beyond=str(limit)))
 
         source = Source(*self._inputs.fact(kind, path, fields))
-        if source.beyond and path not in self._refused:
-            self._refused.add(path)
-            self._inputs.skip(f"the imports of {path}", source.beyond, needed=True)
+        if source.beyond:
+            self._refuse(path, source.beyond)
         return source
+
+    def _refuse(self, path: str, why: str) -> None:
+        if path not in self._refused:
+            self._refused.add(path)
+            self._inputs.skip(f"the imports of {path}", why, needed=True)
+
+    def _bytes(self, path: str) -> bytes:
+        try:
+            return self._read(path) or b""
+        except ValueError as limit:
+            self._refuse(path, str(limit))
+            return b""
 
     def _read(self, path: str, limit: int = MAX_READ) -> bytes | None:
         if (status := self._inputs.stat(path)) and status.st_size > limit:
