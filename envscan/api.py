@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterable, Mapping
 
 from envscan import engine
+from envscan.engine import catalogue
 from envscan.engine.judge import judge
 from envscan.engine.request import DEFAULT_TIMEOUT, Request
 from envscan.errors import ScanError
 from envscan.facts import Unchecked
 from envscan.facts.job import FailOn, Job
 from envscan.facts.snapshot import Snapshot
-from envscan.knowledge import catalogue
 from envscan.redact.secrets import known_secrets, scrubbed
 from envscan.report import Finding, Fix, Report
 
@@ -121,7 +121,7 @@ def validated(request: Request) -> Request:
         if not (os.path.isfile(script) and os.access(script, os.R_OK)):
             raise ScanError(f"cannot read the script {script}")
     for waiver in job.ignore:
-        catalogue.find(waiver.partition(":")[0])
+        catalogue.describe(waiver.partition(":")[0])
     return request
 
 

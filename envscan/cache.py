@@ -119,7 +119,10 @@ def _open_privately(path: str, flags: int) -> int:
 def _release_stamp() -> str:
     """Changes with envscan's code or data, which an install from git does under one version number."""
     package = os.path.dirname(os.path.abspath(__file__))
-    folders = [package] if knowledge.root().startswith(package) else [package, knowledge.root()]
+    folders = [
+        package,
+        *(root for root in knowledge.roots() if not root.startswith(os.path.join(package, ""))),
+    ]
     total = 0
     with suppress(OSError):
         for folder in folders:

@@ -1,4 +1,6 @@
-"""The one error that envscan raises."""
+"""The one error that envscan raises, and the words for those that it did not expect."""
+
+import os
 
 
 class ScanError(Exception):
@@ -7,3 +9,12 @@ class ScanError(Exception):
     def __init__(self, message: str, hint: str = "") -> None:
         super().__init__(message)
         self.hint = hint
+
+
+def failure_text(error: Exception) -> str:
+    """As in "failed with KeyError: 'x'". ENVSCAN_DEBUG prints the traceback too."""
+    if os.environ.get("ENVSCAN_DEBUG"):
+        import traceback
+
+        traceback.print_exception(error)
+    return f"failed with {type(error).__name__}: {error}"

@@ -102,7 +102,7 @@ class Depth(IntEnum):
 
 
 class Fault(NamedTuple):
-    id: str  # listed in checks/catalogue
+    id: str  # one that its check declares
     severity: Severity
     summary: str  # one sentence: what fails, and why
     packages: tuple[str, ...] = ()  # to blame, chief culprit first

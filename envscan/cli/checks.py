@@ -4,7 +4,7 @@ import argparse
 import json
 import textwrap
 
-from envscan.knowledge import catalogue
+from envscan.engine import catalogue
 from envscan.report import SCHEMA_VERSION
 
 
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    checks = [catalogue.find(arguments.id)] if arguments.id else list(catalogue.checks().values())
+    checks = [catalogue.describe(arguments.id)] if arguments.id else list(catalogue.descriptions().values())
     if arguments.json:
         print(
             json.dumps(

@@ -5,7 +5,7 @@ import argparse
 from envscan import saved
 from envscan.api import assess
 from envscan.cli.output import add_output_options, emit
-from envscan.knowledge import catalogue
+from envscan.engine import catalogue
 from envscan.redact.commands import pasteable
 from envscan.redact.reports import is_redacted
 from envscan.report import Report
@@ -23,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     for waiver in arguments.ignore:
-        catalogue.find(waiver.partition(":")[0])
+        catalogue.describe(waiver.partition(":")[0])
     snapshot = saved.load(arguments.report)
     job = snapshot.job
     job = job._replace(fail_on=arguments.fail_on or job.fail_on, ignore=(*job.ignore, *arguments.ignore))

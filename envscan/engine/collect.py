@@ -20,7 +20,6 @@ from envscan.facts.native import Native
 from envscan.facts.snapshot import Snapshot
 from envscan.inputs import Inputs
 from envscan.probes import interpreter, management, target, variables
-from envscan.rules import ENVIRONMENT_RULES, NODE_RULES
 
 # A hanging driver must leave time for the verdict, and for the trials.
 _DRIVER_SHARE_OF_TIME = 0.6
@@ -98,9 +97,7 @@ def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
     building = runner.cached("builds", Builds(), known)
     verifying = [runner.cached("integrity", Integrity(), known, job.deep)]
     managed = management.probe(python, known.packages, request.variables, request.working_folder)
-    walking.meanwhile(
-        *(f"envscan.rules.{name}" for name in (*NODE_RULES, *ENVIRONMENT_RULES)), *request.preload
-    )
+    walking.meanwhile(*request.preload)
     builds, walk = building.result(), walking.result()
 
     loadable = known._replace(job=scope, builds=builds, imports=walk.imports)

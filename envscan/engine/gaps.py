@@ -8,6 +8,12 @@ from envscan.facts.snapshot import Snapshot
 from envscan.findings import Fault
 from envscan.wording import listed
 
+IDS = {
+    "scan-incomplete": """Something that the verdict depends on could not be judged
+        A read failed, a probe or a rule crashed, or time ran out. The other findings stand. With no error
+        among them, the exit status is 2, and no waiver changes that.""",
+}
+
 
 def of_snapshot(snapshot: Snapshot) -> Iterator[Unchecked]:
     for item in snapshot.unchecked:

@@ -1,18 +1,18 @@
 """Run the rules over a snapshot, and apply the job's scope and waivers. No I/O."""
 
-import os
 from collections.abc import Iterator
-from importlib import import_module
 from typing import NamedTuple
 
-from envscan.engine import gaps, survival, waivers
+from envscan.engine import catalogue, gaps, survival, waivers
 from envscan.engine.confirm import confirm
 from envscan.engine.merge import merge
+from envscan.errors import failure_text
 from envscan.facts import Unchecked
-from envscan.facts.snapshot import Snapshot
+from envscan.facts.snapshot import SUBJECTS, Snapshot
 from envscan.facts.trials import Trial
 from envscan.findings import GRAVITY, Fault
-from envscan.rules import ENVIRONMENT_RULES, NODE_RULES, Results
+from envscan.knowledge import plugins
+from envscan.wording import listed
 
 
 class Judgement(NamedTuple):
@@ -65,32 +65,38 @@ def _predict(snapshot: Snapshot) -> Judgement:
             return judgement
     faults, unchecked = [], []
     scope = None if snapshot.imports.in_scope is None else frozenset(snapshot.imports.in_scope)
-    for name in NODE_RULES + (ENVIRONMENT_RULES if snapshot.interpreter else ()):
-        for result in isolated(name, _family(name, snapshot)):
-            if isinstance(result, Unchecked):
-                unchecked.append(result)
-            else:
-                faults.append(_scoped(result, scope, snapshot))
+    for result in _results(snapshot):
+        if isinstance(result, Unchecked):
+            unchecked.append(result)
+        else:
+            faults.append(_scoped(result, scope, snapshot))
     judgement = Judgement(tuple(faults), tuple(unchecked))
     _latest[:] = [(snapshot, judgement)]
     return judgement
 
 
-def _family(name: str, snapshot: Snapshot) -> Results:
-    yield from import_module(f"envscan.rules.{name}").check(snapshot)
-
-
-def isolated(name: str, results: Results) -> Iterator[Fault | Unchecked]:
-    """One rule's failure must not lose the others' findings."""
-    try:
-        for result in results:
-            yield from isolated(name, result) if isinstance(result, Iterator) else (result,)
-    except Exception as error:
-        if os.environ.get("ENVSCAN_DEBUG"):
-            import traceback
-
-            traceback.print_exc()
-        yield Unchecked(f"one of the {name} rules", f"it failed with {type(error).__name__}: {error}", True)
+def _results(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
+    for plugin in plugins.installed():
+        if plugin.failure:
+            yield Unchecked(f"the plug-in {plugin.name}", f"it failed with {plugin.failure}", needed=True)
+    lacking = snapshot.lacking()
+    for check in catalogue.checks():
+        if missing := [section for section in check.needs if section in lacking]:
+            # A failed probe has said so itself, and --node-only asks for no more.
+            yield from (
+                Unchecked(SUBJECTS[each], "not collected")
+                for each in missing
+                if each in snapshot.not_collected
+            )
+            continue
+        try:
+            for result in check(snapshot):
+                if not isinstance(result, Unchecked) and result.severity not in GRAVITY:
+                    raise ValueError(f"{result.severity!r} is no severity")
+                yield result
+        except Exception as error:  # one check's failure must not lose the others' findings
+            subject = f"the checks {listed(list(check.ids), 2)}" if check.ids else "the advisories"
+            yield Unchecked(subject, f"they {failure_text(error)}", needed=True)
 
 
 def _scoped(fault: Fault, scope: frozenset[str] | None, snapshot: Snapshot) -> Fault:

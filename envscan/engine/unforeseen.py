@@ -6,6 +6,12 @@ from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import TrialResult
 from envscan.findings import Fault, RestoreName
 
+IDS = {
+    "import-fails": """An import fails on something that reading did not foresee
+        A package was imported because of a violated pin, and failed for another reason. The culprits are
+        read from the real error.""",
+}
+
 _LACKS = (
     r"No module named '(?P<module>[\w.]+)'",
     r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'",

@@ -5,6 +5,11 @@ from collections.abc import Iterator, Sequence
 from envscan.facts.distributions import normalise
 from envscan.findings import Fault
 
+IDS = {
+    "waiver-unused": """A waiver matches no finding
+        Its fault is gone, or its package is not among those that the finding blames.""",
+}
+
 
 def is_waived(fault: Fault, waivers: Sequence[str]) -> bool:
     return any(_matches(waiver, fault) for waiver in waivers)

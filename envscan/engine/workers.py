@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from envscan import children
+from envscan.errors import failure_text
 
 _TOO_LATE: dict[str, Any] = {"error": "did not finish in time (see --timeout)"}
 
@@ -110,11 +111,7 @@ def _attempt(work: Callable[[], Any]) -> dict[str, Any]:
     try:
         return {"value": work()}
     except Exception as error:
-        if os.environ.get("ENVSCAN_DEBUG"):
-            import traceback
-
-            traceback.print_exc()
-        return {"error": f"failed with {type(error).__name__}: {error}"}
+        return {"error": failure_text(error)}
 
 
 def _serve(work: Callable[[], Any], sender: int) -> NoReturn:

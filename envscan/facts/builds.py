@@ -70,3 +70,7 @@ class Builds(NamedTuple):
     torch: TorchBuild | None = None
     dgl: DglBuild | None = None
     companions: tuple[CompanionBuild, ...] = ()
+
+    @property
+    def cuda_torch(self) -> TorchBuild | None:
+        return self.torch if self.torch and self.torch.accelerator == "cuda" and self.torch.cuda else None

@@ -1,7 +1,7 @@
 """Every fact that the rules use."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from envscan.facts import Unchecked
 from envscan.facts.builds import Builds
@@ -15,6 +15,24 @@ from envscan.facts.job import Job
 from envscan.facts.machine import Machine
 from envscan.facts.native import Native
 from envscan.facts.trials import TrialResult
+
+Section = Literal[
+    "interpreter", "management", "packages", "builds", "imports",
+    "native", "integrity", "cuda", "machine", "deep",
+]  # fmt: skip
+# As `unchecked` and `failed_probes` call them. Saved reports hold these words.
+SUBJECTS: dict[Section, str] = {
+    "interpreter": "the interpreter",
+    "management": "the installers and commands",
+    "packages": "installed distributions",
+    "builds": "builds of torch and its companions",
+    "imports": "Python imports",
+    "native": "native libraries",
+    "integrity": "file integrity",
+    "cuda": "CUDA toolkits and libraries",
+    "machine": "driver, GPUs and host",
+    "deep": "real operations",
+}
 
 
 class Snapshot(NamedTuple):
@@ -35,6 +53,17 @@ class Snapshot(NamedTuple):
     deep: Deep = Deep()
     unchecked: tuple[Unchecked, ...] = ()
     failed_probes: tuple[str, ...] = ()
+    not_collected: tuple[str, ...] = ()  # the sections that its source, such as pasted text, cannot tell
+
+    def lacking(self) -> set[Section]:
+        """The sections that are empty because nobody looked, not because nothing is there."""
+        return {
+            section
+            for section, subject in SUBJECTS.items()
+            if section in self.not_collected
+            or subject in self.failed_probes
+            or (self.job.node_only and section != "machine")
+        }
 
     def installed(self) -> dict[str, Distribution]:
         """The copy that wins, by normalised name. Builds a dict: call it once, outside loops."""

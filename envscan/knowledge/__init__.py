@@ -1,17 +1,23 @@
-"""The data in checks/: what no file on disk tells."""
+"""The data in checks/, and in each plug-in's: what no file on disk tells."""
 
 import os
 import sys
 from functools import cache
 from typing import Any
 
+from envscan.knowledge import plugins
+
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+# The tables read so far, by name. A scan keeps them in its cache, as JSON is read 25 times as fast as TOML.
+tables: dict[str, dict[str, Any]] = {}
 
 
 @cache
-def root() -> str:
+def roots() -> tuple[str, ...]:
     shipped = os.path.join(_PACKAGE, "_checks")
-    return shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(_PACKAGE), "checks")
+    own = shipped if os.path.isdir(shipped) else os.path.join(os.path.dirname(_PACKAGE), "checks")
+    return own, *(plugin.data for plugin in plugins.installed() if plugin.data)
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -24,20 +30,36 @@ def parse_toml(text: str) -> dict[str, Any]:
     return tomllib.loads(text)
 
 
-@cache
 def load(name: str) -> dict[str, Any]:
     """checks/NAME.toml. Shared between callers: never change it."""
-    with open(os.path.join(root(), f"{name}.toml"), encoding="utf-8") as file:
-        return parse_toml(file.read())
+    if name not in tables:
+        table: dict[str, Any] = {}
+        for path in filter(os.path.isfile, (os.path.join(root, f"{name}.toml") for root in roots())):
+            with open(path, encoding="utf-8-sig") as file:
+                try:
+                    table = _merged(table, parse_toml(file.read()))
+                except ValueError as error:
+                    raise ValueError(f"{path}: {error}") from None
+        tables[name] = table
+    return tables[name]
 
 
 @cache
-def load_folder(folder: str) -> dict[str, dict[str, Any]]:
-    """Every file of checks/FOLDER, by its name without the suffix."""
-    names = sorted(name[:-5] for name in os.listdir(os.path.join(root(), folder)) if name.endswith(".toml"))
-    return {name: load(f"{folder}/{name}") for name in names}
+def names_in(folder: str) -> tuple[str, ...]:
+    """The files of checks/FOLDER, without their suffix."""
+    places = filter(os.path.isdir, (os.path.join(root, folder) for root in roots()))
+    return tuple(
+        sorted({name[:-5] for place in places for name in os.listdir(place) if name.endswith(".toml")})
+    )
 
 
 def entries(folder: str) -> dict[str, dict[str, Any]]:
     """The top-level tables of all files in checks/FOLDER, as one mapping."""
-    return {key: table for file in load_folder(folder).values() for key, table in file.items()}
+    return {key: table for name in names_in(folder) for key, table in load(f"{folder}/{name}").items()}
+
+
+def _merged(first: Any, later: Any) -> Any:
+    """A plug-in adds keys to a table and rows to a list, and replaces any other value."""
+    if isinstance(first, dict) and isinstance(later, dict):
+        return first | {key: _merged(first.get(key), value) for key, value in later.items()}
+    return first + later if isinstance(first, list) and isinstance(later, list) else later

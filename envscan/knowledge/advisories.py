@@ -1,6 +1,5 @@
 """The advisories of checks/advisories, typed. docs/matrix.md describes their format."""
 
-import os
 from collections.abc import Container, Iterator, Mapping
 from functools import cache
 from itertools import accumulate
@@ -8,7 +7,7 @@ from typing import NamedTuple
 
 from envscan.facts.trials import Trial
 from envscan.findings import Severity
-from envscan.knowledge import load, root
+from envscan.knowledge import load, names_in
 
 
 class Case(NamedTuple):
@@ -33,15 +32,9 @@ class Advisory(NamedTuple):
     enforces: tuple[str, ...]  # requirements of `package` whose versions its import checks
 
 
-@cache
-def ids() -> tuple[str, ...]:
-    files = os.listdir(os.path.join(root(), "advisories"))
-    return tuple(sorted(name.removesuffix(".toml") for name in files if name.endswith(".toml")))
-
-
 def about(installed: Container[str]) -> Iterator[Advisory]:
     """An id begins with its package's name, so that a scan parses only the files that can apply."""
-    for name in ids():
+    for name in names_in("advisories"):
         prefixes = accumulate(name.split("-"), "{}-{}".format)
         if any(prefix in installed for prefix in prefixes) and (found := advisory(name)).package in installed:
             yield found

@@ -1,21 +1,14 @@
-"""Pure functions of a snapshot. Each listed module has `check(snapshot) -> Results`."""
+"""The checks: pure functions of a snapshot, so that a saved report can be judged anywhere."""
 
-from collections.abc import Iterator
+from envscan.rules import deep, distributions, imports, integrity, interpreter, native
+from envscan.rules.builds import advisories, companions, dgl, hardware, runtimes
+from envscan.rules.cuda import libraries, toolchain
+from envscan.rules.machine import count, health, limits, startup
 
-from envscan.facts import Unchecked
-from envscan.findings import Fault
-
-# A nested iterator is a rule of its own: if it raises, the others go on.
-Results = Iterator["Fault | Unchecked | Results"]
-
-NODE_RULES = ("machine",)
-ENVIRONMENT_RULES = (
-    "interpreter",
-    "distributions",
-    "integrity",
-    "builds",
-    "imports",
-    "native",
-    "cuda",
-    "deep",
+# Findings that are equally grave are reported in this order.
+CHECKS = (
+    *(limits.check, startup.check, health.check, count.check),
+    *(interpreter.check, distributions.check, integrity.check),
+    *(hardware.check, dgl.check, companions.check, runtimes.check, advisories.check),
+    *(imports.check, native.check, libraries.check, toolchain.check, deep.check),
 )

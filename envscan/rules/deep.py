@@ -2,10 +2,23 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts import Unchecked
 from envscan.facts.deep import DeepStep
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Depth, Fault, Severity
+
+IDS = {
+    "deep-step-failed": """An operation of --deep raises an error
+        The node is blamed only where the same operation passes on a like GPU, or the error names the
+        hardware.""",
+    "deep-wrong-result": """An operation of --deep gives a wrong result
+        It differs from plain arithmetic in double precision by more than 2% of the largest value.""",
+    "deep-step-crashed": """An operation of --deep kills Python
+        The finding names the step and the signal, and a fresh child runs the remaining steps.""",
+    "deep-step-hung": """An operation of --deep does not finish
+        It is still running at the deadline, after a fair share of the time.""",
+}
 
 OUTCOMES = {
     "failed": ("deep-step-failed", "fails"),
@@ -18,6 +31,7 @@ GPU_IS_BUSY = ("out of memory", "busy or unavailable", "ALLOC_FAILED")
 GPU_IS_SICK = ("uncorrectable ECC", "uncorrectable NVLink")
 
 
+@declare(IDS, needs=("deep",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     steps = snapshot.deep.steps
     on_gpu = any(step.device.startswith("cuda") for step in steps)

@@ -3,12 +3,44 @@
 from collections.abc import Iterator, Mapping
 
 from envscan import knowledge
+from envscan.checks import declare
 from envscan.facts.distributions import Distribution, Requirement
 from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial
 from envscan.findings import Depth, Fault, Install, MatchTorch, Reinstall, ReplaceTorch, SetAside, Step
 from envscan.knowledge.versions import matches
+
+IDS = {
+    "requirement-missing": """A declared requirement is not installed
+        The package that declares it is imported in a child: an error if that fails, a note if it works,
+        and a warning if it was not tried. What conda or the system installed is not held to pip's
+        metadata.""",
+    "requirement-violated": """An installed version is outside a declared requirement
+        The package that declares it is imported in a child, with the names that it loads lazily: an error
+        if that fails, a note if it works, and a warning if it was not tried. What conda or the system
+        installed is not held to pip's metadata.""",
+    "wheel-tag-mismatch": """A wheel was built for another Python or platform
+        None of its tags suits the interpreter, the processor or the C library. An error if the import
+        fails.""",
+    "python-unsupported": """A package does not support this Python version
+        The interpreter is outside the package's Requires-Python. An error if the import fails.""",
+    "user-site-shadowing": """A package in the user site hides the environment's
+        The user site (~/.local, or AppData on Windows) precedes a conda or system environment on sys.path,
+        and serves every Python of that minor version.""",
+    "path-shadowing": """A package on PYTHONPATH hides the environment's
+        Another version of an installed distribution comes first, from PYTHONPATH or the working folder.""",
+    "leftover-metadata": """One folder records two versions of a package
+        An install did not remove its predecessor's metadata. The version whose files are on disk is taken
+        as the real one.""",
+    "pip-over-conda": """pip has replaced a package that conda installed
+        conda goes on solving for the old version, and its other packages were built against that one. A
+        warning for a compiled package whose version changed, else a note.""",
+    "torch-too-old-for-package": """A package's PyTorch side needs a newer torch
+        Packages such as transformers state their oldest torch only in an extra, so an installer puts them
+        over any torch. It is an error where a trial shows that the import fails, or that the package
+        switches PyTorch off.""",
+}
 
 # These packagers rename, split and patch what they ship, and resolve it by their own metadata.
 _PACKAGERS = ("conda", "system", "debian", "rpm")
@@ -20,11 +52,9 @@ _OUTSIDERS = {
 }
 
 
+@declare(IDS, needs=("packages",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
-    python = snapshot.interpreter
-    if python is None:
-        return
-    installed = snapshot.installed()
+    python, installed = snapshot.interpreter, snapshot.installed()
     for copy in snapshot.packages.distributions:
         winner = installed.get(copy.name, copy)
         if copy.status == "leftover":
@@ -32,7 +62,7 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
         elif copy.status == "shadowed":
             yield from _shadowed(copy, winner)
         else:
-            yield from _wrong_python(copy, python)
+            yield from _wrong_python(copy, python) if python else ()
             yield from _replaced_conda_package(copy)
             if copy.requires_torch and "torch" in installed:
                 yield _torch_too_old(copy, installed["torch"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from envscan.checks import declare
 from envscan.facts.distributions import Distribution
 from envscan.facts.integrity import Damage, DamagedFile, Overlap
 from envscan.facts.snapshot import Snapshot
@@ -9,10 +10,29 @@ from envscan.facts.trials import Trial
 from envscan.findings import Administrator, Depth, Fault, Reinstall, Remove, Severity
 from envscan.wording import counted, listed
 
+IDS = {
+    "files-missing": """Installed files are missing
+        RECORD or conda-meta lists files that are gone, as after uninstalling a package that shared them.
+        Missing tests, headers and documents are only a note. An error if the import fails.""",
+    "files-cut-short": """Installed files are cut short
+        A file is shorter than recorded, as after a full disk or an interrupted copy. An error if the
+        import fails.""",
+    "files-changed": """Installed files were edited or replaced
+        Binaries and source files are compared by size; torch's source, and any source that an import
+        reaches, by hash too. --deep hashes everything. An error if the import fails.""",
+    "files-owned-twice": """One package has overwritten another's files
+        Two distributions install different files at the same path, as the builds of OpenCV, or NVIDIA's
+        wheels for two CUDA versions do. Uninstalling either one breaks the other.""",
+    "files-unreadable": """A package's folder is closed to this user
+        It was installed by another user, or under a strict umask. Python takes such a folder for an empty
+        package.""",
+}
+
 _FILES_SHOWN = 4
 _IDS = {"missing": "files-missing", "cut": "files-cut-short", "changed": "files-changed"}
 
 
+@declare(IDS, needs=("integrity",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     installed = snapshot.installed()
     for damage in snapshot.integrity.damage:

@@ -2,9 +2,23 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.interpreter import Interpreter
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Fault, Severity
+
+IDS = {
+    "torch-not-installed": """The scanned Python has no torch
+        Usually the wrong environment is active, so nearby environments that have torch are listed. It is
+        only a note where there is none, where --python or a scope was given, or where another framework is
+        installed.""",
+    "startup-hook-fails": """A .pth file or sitecustomize fails at start-up
+        Python prints the error and goes on, without the paths or import hooks that the file should add.""",
+    "activated-environment-unused": """The activated environment is not the one that python runs
+        VIRTUAL_ENV or CONDA_PREFIX names one environment, while another comes first on PATH.""",
+    "command-of-another-python": """pip, torchrun or jupyter belongs to another Python
+        Packages are then installed, or workers started, somewhere else than in the scanned environment.""",
+}
 
 _OTHER_FRAMEWORKS = ("jax", "tensorflow", "mxnet", "paddle", "onnxruntime")
 _STARTUP_ERRORS = (
@@ -20,6 +34,7 @@ _INSTEAD = {
 }
 
 
+@declare(IDS, needs=("interpreter", "management"))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     python = snapshot.interpreter
     if python is None:

@@ -188,8 +188,8 @@ def reports(data: bytes) -> None:
         with suppress(ScanError):
             snapshot = saved.load(odd)
             # A rule or a planner that fails is only listed as unchecked, which would hide it here.
-            for name in rules.NODE_RULES + (rules.ENVIRONMENT_RULES if snapshot.interpreter else ()):
-                list(import_module(f"envscan.rules.{name}").check(snapshot))
+            for check in rules.CHECKS:
+                list(check(snapshot))
             advise(snapshot, judge(snapshot).faults)
         form = ("--format", ("text", "json", "markdown")[len(data) % 3])
         _command("show", odd, "-v", *form)

@@ -20,7 +20,8 @@ def _pins(text):
 
 
 def examples():
-    for name, entry in knowledge.load_folder("advisories").items():
+    for name in knowledge.names_in("advisories"):
+        entry = knowledge.load(f"advisories/{name}")
         example = entry["example"]
         base = _pins(example["install"])
         for change in ["", *example.get("fails", [])]:

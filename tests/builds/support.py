@@ -6,13 +6,12 @@ import subprocess
 
 import pytest
 
-from envscan.engine.judge import isolated
 from envscan.facts.builds import Builds, TorchBuild
 from envscan.facts.machine import Driver, Gpu, Machine
 from envscan.findings import Fault
 from envscan.formats.fatbin import MAGIC
 from envscan.knowledge import matrix
-from envscan.rules import builds
+from tests.support import snapshots
 from tests.support.snapshots import dist, snapshot
 
 CAPABILITIES = {"K80": "3.7", "V100": "7.0", "T4": "7.5", "A100": "8.0", "L4": "8.9", "RTX 5090": "12.0"}
@@ -33,11 +32,8 @@ def machine(*names, driver="580.65.06"):
 
 def results(*distributions, torch=None, dgl=None, companions=(), **sections):
     installed = [*distributions, *([dist("torch", torch.version)] if torch else [])]
-    return list(
-        isolated(
-            "builds",
-            builds.check(snapshot(*installed, builds=Builds(torch, dgl, tuple(companions)), **sections)),
-        )
+    return snapshots.results(
+        "builds", snapshot(*installed, builds=Builds(torch, dgl, tuple(companions)), **sections)
     )
 
 

@@ -2,9 +2,10 @@ import pytest
 from packaging.requirements import Requirement as Declared
 
 from envscan import knowledge
+from envscan.engine import catalogue
 from envscan.facts.distributions import Requirement, normalise
 from envscan.facts.job import Job
-from envscan.knowledge import advisories, catalogue
+from envscan.knowledge import advisories
 from envscan.knowledge.versions import matches
 from tests.builds.examples import examples
 from tests.builds.support import faults, machine, verdicts
@@ -15,12 +16,12 @@ REQUIRED = {"title", "description", "source", "package", "severity", "summary", 
 OPTIONAL = {"blame", "module", "fails", "advice", "gpus", "platform", "enforces"}
 
 
-@pytest.mark.parametrize("name", advisories.ids())
+@pytest.mark.parametrize("name", knowledge.names_in("advisories"))
 def test_file_is_valid(name):
     entry, advisory = knowledge.load(f"advisories/{name}"), advisories.advisory(name)
     assert REQUIRED <= set(entry) <= REQUIRED | OPTIONAL
     assert name.startswith(f"{advisory.package}-") and is_source(advisory.source)
-    assert catalogue.find(name).source == advisory.source and name not in knowledge.entries("catalogue")
+    assert catalogue.describe(name).source == advisory.source
     assert advisory.severity == "warning" or (advisory.severity == "error" and advisory.trial)
     if advisory.trial and advisory.trial.operation:
         assert advisory.trial.operation in knowledge.entries("operations")
@@ -58,7 +59,9 @@ def test_catches_what_fails_and_leaves_what_works(example):
         assert all(not matches(pins[step.name], step.specifier) for step in fault.steps)
 
 
-@pytest.mark.parametrize("name", [name for name in advisories.ids() if advisories.advisory(name).enforces])
+@pytest.mark.parametrize(
+    "name", [name for name in knowledge.names_in("advisories") if advisories.advisory(name).enforces]
+)
 def test_only_a_violated_pin_that_the_import_checks_counts(name):
     advisory = advisories.advisory(name)
     _, pins = pinned(next(each for each in examples() if each.advisory == name))

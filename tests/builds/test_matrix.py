@@ -36,7 +36,7 @@ def test_a_malformed_specifier_is_refused():
 
 
 def test_every_table_has_sources():
-    for file in knowledge.load_folder("matrix").values():
+    for file in (knowledge.load(f"matrix/{name}") for name in knowledge.names_in("matrix")):
         for table in file.values():
             assert table["sources"] and all(is_source(source) for source in table["sources"])
 

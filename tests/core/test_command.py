@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import envscan
-from envscan.knowledge import catalogue
+from envscan.engine import catalogue
 from tests.support.envs import ENVSCAN, Env, write
 
 SOURCE = Path(envscan.__file__).parent
@@ -93,7 +93,7 @@ def test_node_only_starts_no_interpreter(env):
 
 
 def test_checks_are_listed_and_described(env):
-    assert len(env.envscan("checks").stdout.splitlines()) == len(catalogue.checks())
+    assert len(env.envscan("checks").stdout.splitlines()) == len(catalogue.descriptions())
     assert "RECORD" in env.envscan("checks", "files-missing").stdout
 
 
@@ -101,7 +101,7 @@ def test_every_id_that_a_rule_gives_is_in_the_catalogue():
     rules = "".join(path.read_text() for path in (SOURCE / "rules").rglob("*.py"))
     ids = set(re.findall(r'(?:\bid=|Fault\(\s*)"([a-z0-9-]+)"', rules))
     assert len(ids) > 30
-    assert ids - set(catalogue.checks()) == set()
+    assert ids - set(catalogue.descriptions()) == set()
 
 
 def test_the_public_names():

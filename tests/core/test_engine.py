@@ -6,14 +6,13 @@ import time
 
 import pytest
 
-from envscan import codec
+from envscan import codec, rules
 from envscan.engine.merge import merge
 from envscan.facts.imports import Imports
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Depth, Fault
 from envscan.probes import integrity
 from envscan.report import snapshot_of
-from envscan.rules import distributions
 from tests.support.envs import problems
 from tests.support.snapshots import snapshot
 
@@ -101,7 +100,7 @@ def test_one_probes_failure_loses_no_other_result(broken, failure, reason):
 
 
 def test_one_rules_failure_loses_no_other_finding(env, monkeypatch):
-    monkeypatch.setattr(distributions, "check", lambda _: 1 / 0)
+    monkeypatch.setattr(rules, "CHECKS", (rules.CHECKS[0]._replace(rule=lambda _: 1 / 0), *rules.CHECKS))
     report = env.scan()
     assert "torch-not-installed" in [each.id for each in report.findings]
     assert any("ZeroDivisionError" in item.why for item in report.unchecked)

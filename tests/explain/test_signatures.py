@@ -21,7 +21,9 @@ def _spelled_out(text):
 
 
 def test_no_id_is_in_two_files():
-    assert sum(map(len, knowledge.load_folder("signatures").values())) == len(signatures())
+    assert sum(len(knowledge.load(f"signatures/{name}")) for name in knowledge.names_in("signatures")) == len(
+        signatures()
+    )
 
 
 @ALL

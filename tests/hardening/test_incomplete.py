@@ -123,8 +123,8 @@ def test_a_closed_package_matters_only_to_a_job_that_may_import_it(env):
     assert answer(env, "--require", "lib", under=UNPRIVILEGED).returncode == 0
 
 
-def crashing(env, module, *arguments):
-    sabotage = f"def check(snapshot):\n raise KeyError('bug')\n yield\nimport {module} as m; m.check = check"
+def crashing(env, *arguments):
+    sabotage = "import envscan.rules.builds.hardware as rule; rule.visible_gpus = None"
     main = "import sys; from envscan.__main__ import main; sys.exit(main())"
     return env.run(sys.executable, "-c", f"{sabotage}\n{main}", *arguments)
 
@@ -133,7 +133,7 @@ def crashing(env, module, *arguments):
     "options", [[], ["--fail-on=never"], ["--fail-on=warning"], ["--ignore=scan-incomplete"]]
 )
 def test_a_crashing_rule_is_said_first_and_no_option_makes_it_ok(env, options):
-    done = crashing(env, "envscan.rules.builds.hardware", *options)
+    done = crashing(env, *options)
 
     assert done.returncode == 2
     assert re.match("INCOMPLETE: .*could not check", done.stdout)
@@ -143,7 +143,7 @@ def test_a_crashing_rule_is_said_first_and_no_option_makes_it_ok(env, options):
 def test_a_crashing_rule_loses_only_its_own_findings(env):
     env.install("gensim", "4.3.2")
     env.install("scipy", "1.13.0")
-    done = crashing(env, "envscan.rules.builds.hardware", "--no-confirm")
+    done = crashing(env, "--no-confirm")
 
     assert done.returncode == 1
     assert "gensim-scipy-triu" in done.stdout
@@ -169,7 +169,7 @@ def test_a_suspect_whose_trial_is_cut_short_leaves_the_scan_incomplete(env):
 
 def test_an_error_stands_in_an_incomplete_scan_and_in_its_saved_report(env):
     write(with_a_fault(env).project / "note", "")
-    assert crashing(env, "envscan.rules.builds.hardware").returncode == 1
+    assert crashing(env).returncode == 1
 
     answer(env, "-o", "cut.json", under=failing("getdents64", "EIO", env.site))
     assert answer(env, "show", "cut.json").returncode == 2

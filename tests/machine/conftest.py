@@ -7,12 +7,12 @@ from envscan.facts.machine import Limits
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Fault
 from envscan.probes.machine import probe
-from envscan.rules.machine import check
+from tests.support import snapshots
 
 
 class Verdict:
     def __init__(self, snapshot):
-        results = list(check(snapshot))
+        results = snapshots.results("machine", snapshot)
         self.machine = snapshot.machine
         self.faults = {each.id: each for each in results if isinstance(each, Fault)}
         self.unchecked = " ".join(

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from envscan.engine.judge import isolated
 from envscan.facts.builds import Builds, TorchBuild
 from envscan.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
 from envscan.facts.distributions import Requirement
@@ -16,10 +15,9 @@ from envscan.findings import DropPathEntry, Install, Reinstall, Remove, ReplaceT
 from envscan.inputs import Inputs
 from envscan.probes.cuda import probe
 from envscan.probes.cuda.tools import read_banner
-from envscan.rules.cuda import check
 from tests.support.driver import need_gcc
 from tests.support.envs import write
-from tests.support.snapshots import dist, snapshot
+from tests.support.snapshots import dist, results, snapshot
 
 TORCH = TorchBuild("2.5.1", "/env/torch", "cuda", "12.4", "9.1.0", architectures=("sm_70", "sm_80"))
 TORCH_WHEEL = dist("torch", "2.5.1", requires=(Requirement("nvidia-cudnn-cu12", "==9.1.0.70"),))
@@ -37,7 +35,7 @@ def faults(*extra, torch=TORCH, gpus=(), driver="", job=None, native=None, **cud
         job=job or Job(),
         machine=Machine(driver=Driver(driver), gpus=gpus),
     )
-    return {fault.id: fault for fault in isolated("cuda", check(facts))}
+    return {fault.id: fault for fault in results("cuda", facts)}
 
 
 def cudnn(version, cuda="12", package="nvidia-cudnn-cu12"):

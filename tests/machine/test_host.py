@@ -23,8 +23,8 @@ from envscan.facts.machine import (
 )
 from envscan.facts.snapshot import Snapshot
 from envscan.probes.machine import host, kernel
-from envscan.rules.machine import check
 from tests.support.envs import ENVSCAN
+from tests.support.snapshots import results
 
 MIB, GIB = 1 << 20, 1 << 30
 linux = pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's /proc and limits")
@@ -36,7 +36,7 @@ def problems(job, gpus=(), driver=None, **fields):
     )
     return {
         each.id: each.severity
-        for each in check(Snapshot(job=job, machine=machine))
+        for each in results("machine", Snapshot(job=job, machine=machine))
         if each.severity != "info"
     }
 

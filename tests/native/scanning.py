@@ -1,15 +1,15 @@
 """What a real scan of a small environment says about its libraries."""
 
-from envscan import knowledge
 from envscan.engine.judge import judge
 from envscan.report import snapshot_of
+from envscan.rules import native
 
 
 def faults(env, **options):
     """The errors and warnings of the native checks, after trials and merging."""
     report = env.scan(cache=False, **options)
     assert [each for each in report.unchecked if "native" in each.what] == []
-    checks = knowledge.load("catalogue/native")
+    checks = native.check.ids
     return [
         each for each in judge(snapshot_of(report)).faults if each.id in checks and each.severity != "info"
     ]

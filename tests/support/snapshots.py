@@ -3,6 +3,7 @@
 from envscan.facts.distributions import Distribution, Packages
 from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.facts.snapshot import Snapshot
+from envscan.rules import CHECKS
 
 SITE = "/env/lib/python3.11/site-packages"
 USER_SITE = "/home/me/.local/lib/python3.11/site-packages"
@@ -34,3 +35,9 @@ def dist(name, version="1.0", **fields):
 def snapshot(*distributions, **sections):
     defaults = {"interpreter": PYTHON, "working_folder": "/project", "packages": Packages(distributions)}
     return Snapshot(**(defaults | sections))
+
+
+def results(folder, facts):
+    """What the checks of envscan/rules/FOLDER say."""
+    chosen = (check for check in CHECKS if check.rule.__module__.split(".")[2] == folder)
+    return [result for check in chosen for result in check(facts)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from envscan.checks import declare
 from envscan.facts.distributions import Distribution
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Depth, Fault, Install, ReplaceTorch, Step
@@ -13,6 +14,7 @@ from envscan.rules.builds.shared import platform, provenance, visible_gpus
 _PATCHING_INSTALLERS = ("conda", "debian", "rpm")
 
 
+@declare({}, needs=("packages",))  # each advisory's file describes its id
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     installed = snapshot.installed()
     versions = {package.name: package.version for package in snapshot.packages.conda}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.builds import CompanionBuild, TorchBuild
 from envscan.facts.distributions import Distribution
 from envscan.facts.snapshot import Snapshot
@@ -11,7 +12,24 @@ from envscan.knowledge import matrix
 from envscan.knowledge.versions import major, numbers, series
 from envscan.rules.builds.shared import flavour, pairing, platform, provenance, visible_gpus, without_gpu
 
+IDS = {
+    "companion-torch-mismatch": """A compiled package is built for another torch release
+        Its metadata, build tag or build record names another series. It is an error once the loader model
+        or a trial shows that its libraries do not load, and on Windows and macOS unless a trial shows that
+        they do.""",
+    "companion-cuda-mismatch": """A compiled package is built for another CUDA than torch
+        torchvision, torchaudio and the PyG extensions refuse to import then. Whether they compare the
+        major or also the minor version is read from their own code. A CUDA build also cannot load under a
+        CPU, ROCm or XPU torch.""",
+    "companion-without-cuda": """A compiled package is a CPU build, while torch uses the GPU
+        A warning. Except for torchvision, it is an error with --gpus where the job's scope imports the
+        package.""",
+    "bitsandbytes-library-missing": """bitsandbytes has no library for torch's CUDA version
+        It picks one by torch's CUDA version, or by BNB_CUDA_VERSION, and without it has no GPU functions.""",
+}
 
+
+@declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     torch, installed = snapshot.builds.torch, snapshot.installed()
     for build in snapshot.builds.companions:
@@ -71,6 +89,7 @@ class _Pair:
         if known.lazy:
             return fault._replace(evidence=(*fault.evidence, f"what fails: {known.loses}"))
         refused = any(failure.package == build.name for failure in self.snapshot.native.failures)
+        unmodelled = platform(self.snapshot) != "linux" or "native" in self.snapshot.lacking()
         trial = Trial(build.module, known.operation)
         if known.operation == "torch-load-library":
             trial = (
@@ -79,7 +98,7 @@ class _Pair:
                 else Trial(build.module)
             )
         return fault._replace(
-            severity="error" if refused or platform(self.snapshot) != "linux" else "warning",
+            severity="error" if refused or unmodelled else "warning",
             stops_import=not known.operation,
             trial=trial,
             if_reproduced="error",

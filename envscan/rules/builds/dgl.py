@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.builds import DglBuild, NameMatch, TorchBuild
 from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial
@@ -22,9 +23,39 @@ from envscan.knowledge import matrix
 from envscan.knowledge.versions import compare, major, series
 from envscan.rules.builds.shared import flavour, outside_place, pairing, provenance, visible_gpus, without_gpu
 
+IDS = {
+    "dgl-adapter-missing": """DGL has no tensor adapter for this torch
+        DGL ships one adapter for each exact torch version. Without it, DGL 0.9.1 imports without complaint
+        and fails in its DataLoader, which is an error. Other releases only lose speed, which is a warning.
+        source: https://github.com/dmlc/dgl/issues/3377""",
+    "dgl-graphbolt-missing": """DGL has no GraphBolt library for this torch, and cannot be imported
+        DGL 2.1 to 2.3 load GraphBolt at import. Whether the installed release does is read from its files.
+        source: https://github.com/dmlc/dgl/issues/7438""",
+    "dgl-extension-missing": """dgl.sparse or dgl.graphbolt has no library for this torch
+        The rest of DGL works.""",
+    "dgl-torch-too-old": """DGL refuses this old a torch
+        DGL checks torch's version at import.""",
+    "dgl-cuda-mismatch": """DGL is built for another CUDA runtime than torch
+        It loads only if that runtime is installed as well, and the process then holds two.""",
+    "dgl-without-cuda": """DGL is a CPU build, while torch uses the GPU
+        PyPI's dgl has no GPU support. A warning, or an error with --gpus where the job's scope imports
+        DGL.
+        source: https://github.com/dmlc/dgl/issues/5427""",
+    "dgl-library-missing": """DGL cannot find libdgl
+        It is in none of the folders that DGL searches, as in a source tree that was never built.""",
+    "dgl-foreign-library": """DGL loads another installation's libdgl
+        DGL searches DGL_LIBRARY_PATH and LD_LIBRARY_PATH before its own folder, and takes its adapters
+        from beside the library that it finds.""",
+    "dgl-backend-unusable": """DGL's backend is not installed, or its settings file is damaged
+        The backend is named by DGLBACKEND, or else by config.json in DGLDEFAULTDIR or ~/.dgl.""",
+    "dgl-backend-not-torch": """DGL is set to another backend than the installed torch
+        The setting in ~/.dgl is shared by all of a user's environments.""",
+}
+
 _IMPORT = Trial("dgl")
 
 
+@declare(IDS, needs=("packages", "builds"))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     if snapshot.builds.dgl:
         yield from _Dgl(snapshot, snapshot.builds.dgl).faults()

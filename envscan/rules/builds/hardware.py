@@ -6,6 +6,7 @@ A working machine is never to blame for a build that it cannot run, so these fau
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from envscan.checks import declare
 from envscan.facts import Unchecked
 from envscan.facts.builds import TorchBuild
 from envscan.facts.machine import Gpu
@@ -15,6 +16,25 @@ from envscan.knowledge import matrix
 from envscan.knowledge.versions import compare, major, numbers, series
 from envscan.rules.builds.shared import flavour, platform, visible_gpus, without_gpu
 from envscan.wording import listed
+
+IDS = {
+    "driver-too-old-for-build": """The driver is too old for a package's CUDA version
+        From CUDA 11, any driver of the same major version will do: CUDA 12.4 runs on driver 535, but CUDA
+        13 needs 580. Older toolkits need the driver that they came with.
+        source: https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html""",
+    "gpu-architecture-unsupported": """A package has no kernels for a visible GPU
+        The architectures are read from the installed binaries. A cubin serves GPUs of its major version
+        with an equal or higher minor version, and PTX serves any GPU that is not older.
+        source: https://docs.nvidia.com/cuda/archive/11.0_GA/ampere-compatibility-guide/""",
+    "ptx-needs-newer-driver": """A GPU is served only by PTX that the driver cannot compile
+        Minor-version compatibility covers cubins alone. PTX needs a driver as new as the toolkit that made
+        it.
+        source: https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html""",
+    "gpu-runs-from-ptx": """torch has only PTX for a visible GPU
+        The driver must compile torch's kernels before they run, and the job seems to hang meanwhile.""",
+    "torch-without-cuda": """torch is not a CUDA build, but the machine has NVIDIA GPUs
+        A warning, or an error with --gpus. A ROCm or XPU build counts too.""",
+}
 
 
 class GpuCode(NamedTuple):
@@ -44,6 +64,7 @@ class GpuCode(NamedTuple):
         )
 
 
+@declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     torch, gpus = snapshot.builds.torch, visible_gpus(snapshot)
     if torch and torch.accelerator != "cuda":

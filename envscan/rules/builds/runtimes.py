@@ -5,6 +5,7 @@ Beside torch they often find only torch's versions. The loader model misses that
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.builds import CompanionBuild
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Depth, Fault
@@ -13,7 +14,14 @@ from envscan.knowledge.versions import compare, major, series
 from envscan.rules.builds.shared import platform, visible_gpus
 from envscan.wording import listed
 
+IDS = {
+    "companion-runtime-mismatch": """
+        JAX, TensorFlow, CuPy or ONNX Runtime finds only another CUDA or cuDNN than it needs
+        They open these libraries on first use, and then fail or fall back to the CPU.""",
+}
 
+
+@declare(IDS, needs=("builds", "cuda", "machine"))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     if not visible_gpus(snapshot) or platform(snapshot) != "linux":
         return

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts import Unchecked
 from envscan.facts.builds import TorchBuild
 from envscan.facts.cuda import CudaLibrary
@@ -20,10 +21,25 @@ from envscan.findings import (
 )
 from envscan.knowledge.versions import compare, major, numbers, series
 
+IDS = {
+    "cudnn-version-mismatch": """torch loads a cuDNN that it refuses
+        The major must be the one that torch was built for, and the minor no lower. torch imports all the
+        same, and fails on its first RNN on a GPU.""",
+    "cudnn-gpu-unsupported": """The loaded cuDNN does not support the GPU
+        From 9.11 on, cuDNN needs compute capability 7.5.""",
+    "cudnn-cuda-mismatch": """The loaded cuDNN is built for another CUDA major than torch
+        A warning, or an error where the driver is too old for that CUDA.""",
+    "nccl-cuda-mismatch": """The loaded NCCL is built for another CUDA major than torch
+        A note, unless the driver is too old for that CUDA.""",
+}
+
 VERSION_TRIAL = Trial("torch", "cudnn-version")
 
 
-def check(snapshot: Snapshot, torch: TorchBuild) -> Iterator[Fault | Unchecked]:
+@declare(IDS, needs=("builds", "cuda"))
+def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
+    if not (torch := snapshot.builds.cuda_torch):
+        return
     cudnn, nccl = snapshot.cuda.loaded("cudnn"), snapshot.cuda.loaded("nccl")
     if cudnn and cudnn.package != "torch":
         yield from _against_torch(snapshot, torch, cudnn)

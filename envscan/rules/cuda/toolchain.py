@@ -5,11 +5,29 @@ Prebuilt packages need none of this, so it is context unless a package compiles 
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.builds import TorchBuild
 from envscan.facts.cuda import Toolkit
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Fault, SetVariable
 from envscan.knowledge.versions import major, series
+
+IDS = {
+    "nvcc-missing": """There is no nvcc where torch looks for it
+        A note where CUDA_HOME names a folder without it, and a warning where a package such as DeepSpeed
+        compiles while the job runs.""",
+    "nvcc-torch-mismatch": """nvcc is from another CUDA major than torch
+        Prebuilt packages do not care, so it is a note unless a package compiles while the job runs.""",
+    "nvcc-gpu-unsupported": """nvcc cannot compile for the GPU
+        The toolkit predates the GPU, or has dropped it. It is a note unless a package compiles while the
+        job runs.""",
+    "gcc-too-new": """gcc is newer than nvcc accepts
+        The limit is read from the toolkit's host_config.h. It is a note unless a package compiles while
+        the job runs.""",
+    "triton-cannot-compile": """Triton has no C compiler or no Python.h
+        Triton compiles a small module on first use, so torch.compile fails. It is reported only where
+        there is a GPU.""",
+}
 
 # Distribution -> module. Kept out of checks/, which a repeat scan would have to parse for it.
 COMPILE_AT_RUN_TIME = {
@@ -22,7 +40,10 @@ COMPILE_AT_RUN_TIME = {
 }
 
 
-def check(snapshot: Snapshot, torch: TorchBuild) -> Iterator[Fault]:
+@declare(IDS, needs=("builds", "cuda"))
+def check(snapshot: Snapshot) -> Iterator[Fault]:
+    if not (torch := snapshot.builds.cuda_torch):
+        return
     installed, machine = snapshot.installed(), snapshot.machine
     users = [name for name in COMPILE_AT_RUN_TIME if name in installed]
     has_gpu = not machine.assumed and any(gpu.visible for gpu in machine.gpus)

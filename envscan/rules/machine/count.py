@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts import Unchecked
 from envscan.facts.machine import Machine, Selection
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Depth, Fault, SetVariable, Severity
 from envscan.knowledge.gpus import error_name
+from envscan.rules.machine import health, startup
 from envscan.rules.machine.words import counted, label, numbers
+
+IDS = {
+    "too-few-gpus": """The node has fewer GPUs than the job needs
+        MIG instances count as GPUs, and GPUs that a cgroup closes to the job do not.""",
+    "gpus-hidden": """CUDA_VISIBLE_DEVICES hides GPUs
+        An error where it leaves fewer than --gpus, or none by mistake. A warning where a bad entry cuts
+        the list short, and a note where all are hidden on purpose.""",
+}
 
 VARIABLE = "CUDA_VISIBLE_DEVICES"
 EXPLAINED_BY = (
@@ -28,7 +38,14 @@ PROBLEMS = {
 }
 
 
+@declare(IDS, needs=("machine",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
+    # A driver that does not start, or a GPU that does not answer, already explains a shortage.
+    others = (each for each in (*startup.check(snapshot), *health.check(snapshot)) if isinstance(each, Fault))
+    if not startup.concerns_gpus(snapshot) or any(
+        f.severity == "error" and f.id in EXPLAINED_BY for f in others
+    ):
+        return
     machine, needed = snapshot.machine, snapshot.job.gpus
     present = sum(gpu.devices for gpu in machine.gpus)
     visible = sum(gpu.visible_devices for gpu in machine.gpus)

@@ -3,11 +3,41 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from envscan.checks import declare
 from envscan.facts.machine import Gpu
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import GRAVITY, Administrator, Fault, Severity
 from envscan.knowledge.gpus import error_name, fatal_xid
 from envscan.rules.machine.words import GIB, label, numbers, size
+
+IDS = {
+    "gpu-lost": """A GPU does not answer
+        It has fallen off the bus, lacks power or needs a reset.""",
+    "gpu-ecc-errors": """A GPU has uncorrected ECC errors
+        Only those since the driver was loaded count: a reset retires the bad memory.""",
+    "gpu-remap-failed": """Row remapping has failed on a GPU
+        Bad memory could not be replaced by spare rows.""",
+    "gpu-remap-pending": """A row remapping or page retirement is pending
+        The bad memory stays in use until the GPU is reset.""",
+    "gpu-slowdown": """A GPU is in hardware slowdown
+        Heat or a power brake cuts its clocks in four readings in a row. It is a warning on a laptop. Power
+        caps and software throttling are normal.""",
+    "gpu-prohibited": """A GPU's compute mode is PROHIBITED
+        No process can create a CUDA context on it.""",
+    "gpu-xid": """The kernel's log has a fatal Xid error of a GPU
+        An error for 15 minutes and a warning for a day, since the log does not tell whether the GPU was
+        reset. Xids that a program can cause are left out.""",
+    "gpu-occupied": """Other processes hold a GPU's memory
+        A warning from a quarter of its memory. An error where dead processes, or other users' in a job's
+        own scan with --gpus, leave too few GPUs with a tenth free.""",
+    "mig-without-instances": """A GPU is in MIG mode and has no instance
+        CUDA cannot use it, so it does not count towards --gpus.""",
+    "nvlink-down": """NVLink links are down
+        A warning where a GPU has fewer links up than a sibling of the same model, for a job that sees
+        several GPUs.""",
+    "fabric-not-ready": """The fabric manager has not brought up the GPUs
+        On NVSwitch systems CUDA then fails with error 802.""",
+}
 
 SLOWDOWNS = {0x8: "hardware slowdown", 0x40: "overheating", 0x80: "power brake"}
 FABRIC_STATES = {1: "not started", 2: "in progress"}
@@ -54,8 +84,9 @@ class Symptom(NamedTuple):
     evidence: str
 
 
+@declare(IDS, needs=("machine",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
-    gpus = [gpu for gpu in snapshot.machine.gpus if gpu.permitted]
+    gpus = [gpu for gpu in snapshot.machine.gpus if gpu.permitted and not snapshot.machine.assumed]
     short = sum(gpu.visible_devices for gpu in gpus if not _taken(gpu, snapshot)) < max(snapshot.job.gpus, 1)
     found: dict[tuple[str, bool], list[tuple[Gpu, Symptom]]] = {}
     for gpu in gpus:

@@ -2,10 +2,24 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts.machine import Host, Space
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Fault
 from envscan.rules.machine.words import GIB, MIB, size
+
+IDS = {
+    "shared-memory-small": """/dev/shm has less than 256 MiB free
+        DataLoader workers and NCCL die with a bus error when it fills. Docker's default is 64 MiB.""",
+    "disk-space-low": """A temporary or cache folder is nearly full
+        Less than 256 MiB is free in the temporary folder, or less than 1 GiB in a cache for models and
+        kernels.""",
+    "open-files-limit": """The limit on open files is low
+        It is below 1,024, or no more than that for a job with several GPUs.""",
+    "locked-memory-limit": """The limit on locked memory is low
+        It is below 1 GiB on a node with RDMA adapters, or at most 64 KiB elsewhere. It is a note unless
+        the job has several GPUs, or one beside such an adapter.""",
+}
 
 LEAST_FREE = {"shared memory": 256 * MIB, "temporary": 256 * MIB, "cache": GIB}
 USUAL_OPEN_FILES = 1024
@@ -13,7 +27,10 @@ OLD_LOCKED_MEMORY = 64 * 1024  # Linux's default before 5.16
 LOCKED_MEMORY_FOR_RDMA = GIB
 
 
+@declare(IDS, needs=("machine",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
+    if snapshot.machine.assumed:
+        return
     host, job = snapshot.machine.host, snapshot.job
     trains = bool(job.node_only or job.gpus or snapshot.machine.gpus or snapshot.builds.torch)
     full = [space for space in host.limits.spaces if space.free < LEAST_FREE.get(space.use, 0)]

@@ -2,11 +2,37 @@
 
 from collections.abc import Iterator
 
+from envscan.checks import declare
 from envscan.facts import Unchecked
 from envscan.facts.machine import DriverLibrary, Machine, Stall
 from envscan.facts.snapshot import Snapshot
 from envscan.findings import Administrator, Depth, DropPathEntry, Fault, Severity
 from envscan.knowledge.gpus import error_name
+
+IDS = {
+    "driver-missing": """No NVIDIA driver is installed
+        Neither NVML nor libcuda can be loaded. It is an error only with --gpus, and a note where an NVIDIA
+        card has no driver.""",
+    "driver-not-loaded": """The NVIDIA kernel module is not loaded
+        The library is there and the module is not. On a node with no NVIDIA card, such as a login node, it
+        is only a note, unless the job needs a GPU or a variable points --node-only at that library.""",
+    "driver-library-mismatch": """The driver's library does not match its kernel module
+        NVML's error 18 or CUDA's error 803, typically after an upgrade of the driver without a reboot.""",
+    "driver-failed": """The driver does not start
+        NVML or CUDA fails to start or to list the GPUs, as after a suspend or without the nvidia-uvm
+        module. It is a warning where CUDA works without NVML.""",
+    "driver-unresponsive": """A call into the driver hangs or crashes
+        The finding names the call. One that began too shortly before the deadline is unchecked instead.""",
+    "driver-stub": """A toolkit's stub is loaded in place of the driver
+        The libraries in a toolkit's stubs folder are for linking only. It is a warning where there is no
+        GPU and the job needs none.""",
+    "driver-library-hidden": """A failing copy of NVML or libcuda hides the working one
+        The driver works once one entry of LD_LIBRARY_PATH or LD_PRELOAD is dropped, or a
+        forward-compatibility package does not suit the GPU (CUDA's error 804).""",
+    "cuda-does-not-start": """CUDA cannot start in the job's surroundings
+        NVML lists the GPUs, and cuInit fails in a way that a sandbox, a memory limit or MPS can cause. It
+        is an error only with --gpus.""",
+}
 
 NVML_NOT_OFFERED = (3, 13)
 NVML_NOT_PERMITTED = (4, 17)
@@ -19,9 +45,12 @@ REBOOT = Administrator("Reload the NVIDIA kernel modules, or reboot the node.")
 FOR_CONTAINERS = "A container needs the host's driver: start it with --gpus all (Docker) or --nv (Apptainer)."
 
 
+@declare(IDS, needs=("machine",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     machine, needed = snapshot.machine, snapshot.job.gpus
     driver, selection = machine.driver, machine.selection
+    if machine.assumed or not concerns_gpus(snapshot):
+        return
     declined = selection is not None and selection.value.strip().lower() in (
         "",
         "-1",
@@ -56,6 +85,13 @@ def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
         blamed or driver.stall or any(copy and not copy.load_error for copy in (driver.nvml, driver.libcuda))
     ):
         yield from _absent(machine, needed)
+
+
+def concerns_gpus(snapshot: Snapshot) -> bool:
+    machine, driver = snapshot.machine, snapshot.machine.driver
+    return bool(
+        snapshot.job.gpus or machine.gpus or machine.host.nvidia_cards or driver.nvml or driver.libcuda
+    )
 
 
 def _node(
