@@ -76,7 +76,7 @@ def test_unreadable_and_circular_folders(env):
     document = report(env, under=UNPRIVILEGED)
     assert blamed(document) == {"app", "lib", "shut"}
     assert [each["id"] for each in document["findings"] if "shut" in each["packages"]] == ["files-unreadable"]
-    assert str(env.site / "closed-1.0.dist-info") in [item["what"] for item in document["unchecked"]]
+    assert any("closed-1.0.dist-info" in item["what"] for item in document["unchecked"] if item["needed"])
 
 
 def test_names_that_are_not_utf8_in_the_c_locale(tmp_path):
