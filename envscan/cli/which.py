@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     request = request_from(arguments)._replace(confirm=False)
     snapshot = collect(request)
     inputs = Inputs(request.variables, request.working_folder)
-    result: modules.Search | libraries.LibrarySearch
+    result: modules.ModuleSearch | libraries.LibrarySearch
     assert snapshot.interpreter is not None
     if not is_library:
         result = modules.search(inputs, snapshot, _import_name(name, snapshot))

@@ -8,30 +8,9 @@ import struct
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from envscan.formats.elf_layout import (
-    ET_DYN,
-    MAGIC,
-    MAX_ENTRIES,
-    Data,
-    ElfError,
-    Header,
-    Layout,
-    Section,
-    read_header,
-)
+from envscan.formats.elf_layout import MAX_ENTRIES, Data, ElfError, ElfLayout
 
-__all__ = [
-    "ET_DYN",
-    "MAGIC",
-    "Data",
-    "Elf",
-    "ElfError",
-    "Header",
-    "Section",
-    "Symbol",
-    "gnu_hash",
-    "read_header",
-]
+__all__ = ["Elf", "ElfError", "Symbol", "gnu_hash"]
 
 Symbol = tuple[bytes, str]  # name, and version if it has one
 
@@ -69,7 +48,7 @@ def _sysv_hash(name: bytes) -> int:
     return value
 
 
-class Elf(Layout):
+class Elf(ElfLayout):
     def __init__(self, data: Data) -> None:
         super().__init__(data)
         self._symbols = self._table(_SYMTAB)

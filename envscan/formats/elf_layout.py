@@ -36,7 +36,7 @@ class ElfError(ValueError):
         self.needed_size = needed_size  # set where the file is cut short
 
 
-class Header(NamedTuple):
+class ElfHeader(NamedTuple):
     bits: int
     little_endian: bool
     type: int
@@ -47,22 +47,24 @@ class Header(NamedTuple):
         return PROCESSORS.get(self.machine, f"processor {self.machine}")
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     offset: int
     size: int
 
 
-def read_header(data: Data) -> Header:
+def read_header(data: Data) -> ElfHeader:
     if data[:4] != MAGIC[: len(data)]:
         raise ElfError("not an ELF file")
     if len(data) < 52:
         raise ElfError("the file ends inside its header", 52)
     if data[4] not in (1, 2) or data[5] not in (1, 2):
         raise ElfError("unknown ELF class or byte order")
-    return Header(32 * data[4], data[5] == 1, *struct.unpack_from("<HH" if data[5] == 1 else ">HH", data, 16))
+    return ElfHeader(
+        32 * data[4], data[5] == 1, *struct.unpack_from("<HH" if data[5] == 1 else ">HH", data, 16)
+    )
 
 
-class Layout:
+class ElfLayout:
     def __init__(self, data: Data) -> None:
         self.data = data
         self.header = read_header(data)
@@ -100,7 +102,7 @@ class Layout:
         return next((_decode(self._bytes_at(offset)) for offset in found), None)
 
     @cached_property
-    def sections(self) -> dict[str, Section]:
+    def sections(self) -> dict[str, ElfSection]:
         """Those with contents, by name. The loader needs none: a working file may have lost their table."""
         table, size, count, names = self._read("Q10xHHH", 40) if self._wide else self._read("I10xHHH", 32)
         if not table or names >= count:
@@ -111,7 +113,7 @@ class Layout:
         for name, kind, offset, length in rows[1:]:
             if kind != _SHT_NOBITS:
                 self._require(offset + length)
-                found[_decode(self._bytes_at(rows[names][2] + name))] = Section(offset, length)
+                found[_decode(self._bytes_at(rows[names][2] + name))] = ElfSection(offset, length)
         return found
 
     def has_text(self, text: bytes) -> bool:

@@ -15,13 +15,13 @@ class CacheError(ValueError):
     """Not a loader cache, or a damaged one."""
 
 
-class Entry(NamedTuple):
+class LoaderCacheEntry(NamedTuple):
     name: str
     path: str
     optimised: bool  # only for processors with some capability
 
 
-def read_entries(data: bytes) -> list[Entry]:
+def read_entries(data: bytes) -> list[LoaderCacheEntry]:
     """In the loader's order of preference. Entries for every kind of processor are included."""
     start = 0
     if data.startswith(_OLD_MAGIC) and len(data) >= 16:
@@ -40,4 +40,7 @@ def read_entries(data: bytes) -> list[Entry]:
             raise CacheError("a name has no end")
         return data[start + offset : end].decode("utf-8", "surrogateescape")
 
-    return [Entry(text(name), text(path), bool(needs)) for name, path, needs in _ENTRY.iter_unpack(table)]
+    return [
+        LoaderCacheEntry(text(name), text(path), bool(needs))
+        for name, path, needs in _ENTRY.iter_unpack(table)
+    ]

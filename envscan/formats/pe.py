@@ -33,7 +33,7 @@ class PeError(ValueError):
     """Not a PE file, or a damaged one."""
 
 
-class Section(NamedTuple):
+class PeSection(NamedTuple):
     name: str
     address: int
     offset: int
@@ -141,12 +141,12 @@ class Pe:
         name = library.decode("latin-1")
         return Forwarder(name if "." in name else f"{name}.dll", int(symbol[1:]) if by_ordinal else symbol)
 
-    def _section(self, at: int) -> Section:
+    def _section(self, at: int) -> PeSection:
         name, used, address, size, offset = self._unpack("<8s4I", at)
         # Only padding may be missing from the end of the file.
         if offset and (end := offset + min(size, used or size)) > len(self._data):
             raise PeError(f"it is cut short: it has {len(self._data):,} bytes of at least {end:,}")
-        return Section(name.rstrip(b"\0").decode("latin-1"), address, offset, size if offset else 0)
+        return PeSection(name.rstrip(b"\0").decode("latin-1"), address, offset, size if offset else 0)
 
     def _directory(self, index: int) -> tuple[int, ...]:
         [count] = self._unpack("<I", self._directories)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from envscan.probes.imports.which import Copy, Search
+from envscan.probes.imports.which import ModuleCopy, ModuleSearch
 from envscan.probes.native.which import LibrarySearch, RankedCopy
 
 
@@ -18,7 +18,7 @@ def library_lines(result: LibrarySearch) -> Iterator[str]:
         yield from ("", "The loader finds no copy that it can use.")
 
 
-def module_lines(result: Search, executable: str) -> Iterator[str]:
+def module_lines(result: ModuleSearch, executable: str) -> Iterator[str]:
     yield f"{result.name}, as {executable} would import it from this folder"
     for copy in result.copies:
         yield from _copy_lines(copy, copy.status == "used", copy.origin, f"{copy.status}: {copy.why}")
@@ -28,7 +28,7 @@ def module_lines(result: Search, executable: str) -> Iterator[str]:
     yield from (line for note in result.notes for line in ("", f"note: {note}"))
 
 
-def _copy_lines(copy: Copy | RankedCopy, wins: bool, route: str, reason: str) -> Iterator[str]:
+def _copy_lines(copy: ModuleCopy | RankedCopy, wins: bool, route: str, reason: str) -> Iterator[str]:
     yield from ("", f"{'*' if wins else ' '} {copy.path or 'built into Python'}")
     notes = (copy.package and f"from {copy.package} {copy.version}", route and f"through {route}", reason)
     yield from (f"    {note}" for note in notes if note)

@@ -1,5 +1,8 @@
 """Extension modules of any package, each judged and then really imported."""
 
+import subprocess
+import sys
+
 import pytest
 
 from envscan.findings import Administrator, Install, Reinstall, Remove, SetVariable
@@ -156,3 +159,10 @@ def test_other_loaders_and_unreadable_interpreters_are_unchecked(fields):
     inputs = Inputs({}, "/")
     assert probe(inputs, snapshot(interpreter=PYTHON._replace(**fields))).failures == ()
     assert [each.what for each in inputs.unchecked] == ["native libraries"]
+
+
+def test_the_windows_loader_is_not_imported_with_the_probe():
+    code = (
+        "import sys, envscan.probes.native as n; print([m for m in sys.modules if n.__name__ + '.pe' in m])"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

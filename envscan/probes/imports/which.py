@@ -11,7 +11,7 @@ from envscan.probes.imports.ownership import Ownership
 Status = Literal["used", "hidden", "passed over", "unusable"]
 
 
-class Copy(NamedTuple):
+class ModuleCopy(NamedTuple):
     path: str  # empty for a module that is built into Python
     kind: Kind
     origin: str  # of its entry on sys.path
@@ -21,38 +21,39 @@ class Copy(NamedTuple):
     version: str = ""
 
 
-class Search(NamedTuple):
+class ModuleSearch(NamedTuple):
     name: str
     winner: str  # its path, or "built-in"; empty where the import fails
-    copies: tuple[Copy, ...]
+    copies: tuple[ModuleCopy, ...]
     searched: tuple[PathEntry, ...]
     notes: tuple[str, ...] = ()
 
 
-def search(inputs: Inputs, snapshot: Snapshot, name: str) -> Search:
+def search(inputs: Inputs, snapshot: Snapshot, name: str) -> ModuleSearch:
     python = snapshot.interpreter
     assert python is not None
     finder = Finder(inputs, python, python.path)
     ownership = Ownership(inputs, finder, map(finder.hooks.completed, snapshot.packages.distributions))
     winner = finder.find(name)
-    copies: dict[str, Copy] = {}
+    copies: dict[str, ModuleCopy] = {}
     for parent in _parents(finder, name):
         for module in finder.copies(name, parent):
             status, why = _standing(module, winner, finder, parent)
             owner = ownership.provider(module)
             release = (owner.name, owner.version) if owner else ("", "")
             copies.setdefault(
-                module.path, Copy(module.path, module.kind, _origin(module.entry), status, why, *release)
+                module.path,
+                ModuleCopy(module.path, module.kind, _origin(module.entry), status, why, *release),
             )
         for path, entry in finder.foreign_builds(name, parent):
-            copies[path] = Copy(
+            copies[path] = ModuleCopy(
                 path, "extension", _origin(entry), "unusable", "it was built for another Python"
             )
     notes = [f"the import hook {hook} may supply or replace it" for hook in finder.hooks.unknown]
     if winner is None and not any(copy.status == "unusable" for copy in copies.values()):
         notes += _hints(finder, snapshot, name)
     found = "" if winner is None else winner.path or "built-in"
-    return Search(name, found, tuple(copies.values()), tuple(finder.path), tuple(notes))
+    return ModuleSearch(name, found, tuple(copies.values()), tuple(finder.path), tuple(notes))
 
 
 def _parents(finder: Finder, name: str) -> list[Module | None]:

@@ -5,7 +5,8 @@ import stat
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from envscan.formats.elf import ET_DYN, Elf, ElfError, Header, Symbol, gnu_hash, read_header
+from envscan.formats.elf import Elf, ElfError, Symbol, gnu_hash
+from envscan.formats.elf_layout import ET_DYN, ElfHeader, read_header
 from envscan.inputs import Inputs
 
 # Each mapped file holds a descriptor, and a process may be allowed only 256 of them.
@@ -23,7 +24,7 @@ class ElfLibrary:
     def __init__(self, path: str, size: int) -> None:
         self.path = path
         self.size = size
-        self.header: Header | None = None
+        self.header: ElfHeader | None = None
         self.processor = self.damage = ""
         self.soname: str | None = None
         self.rpath: str | None = None
@@ -36,12 +37,13 @@ class ElfLibrary:
 
     @property
     def defect(self) -> str:
-        return self.damage or (
-            "" if self.header and self.header.type == ET_DYN else "it is not a shared library"
-        )
+        is_shared = self.header and self.header.type == ET_DYN
+        return self.damage or ("" if is_shared else "it is not a shared library")
 
 
 class ElfLibraries:
+    """The files that a scan has read, and what it has learned of their symbols."""
+
     def __init__(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self._by_path: dict[str, ElfLibrary | None] = {}

@@ -1,11 +1,14 @@
 """DLLs on disk, each read once, under names whose case does not matter."""
 
 import os
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from envscan.formats.pe import Forwarder, Pe, PeError, Symbol
 from envscan.inputs import Inputs
+
+T = TypeVar("T")
 
 
 class Dll:
@@ -22,30 +25,23 @@ class Dll:
 
     @cached_property
     def imports(self) -> dict[str, list[Symbol]]:
-        try:
-            return self._open().imports
-        except PeError as error:
-            self.unread = self.unread or str(error)
-            return {}
+        return self._table(lambda pe: pe.imports) or {}
 
     @cached_property
     def exports(self) -> dict[Symbol, Forwarder | None] | None:
         """None where they cannot be read."""
-        try:
-            return self._open().exports
-        except PeError as error:
-            self.unread = self.unread or str(error)
-            return None
+        return self._table(lambda pe: pe.exports)
 
     @cached_property
     def version(self) -> tuple[int, ...]:
-        try:
-            return self._open().file_version
-        except PeError:
-            return ()
+        return self._table(lambda pe: pe.file_version, needed=False) or ()
 
-    def _open(self) -> Pe:
-        return Pe(self._inputs.map(self.path) or b"")
+    def _table(self, read: Callable[[Pe], T], needed: bool = True) -> T | None:
+        try:
+            return read(Pe(self._inputs.map(self.path) or b""))
+        except PeError as error:
+            self.unread = self.unread or (str(error) if needed else "")
+            return None
 
     def _summarise(self, path: str) -> dict[str, Any]:
         data = self._inputs.map(path)

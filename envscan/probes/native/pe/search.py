@@ -21,9 +21,8 @@ class WindowsSearch:
         # Windows shows a 32-bit process SysWOW64 as System32, and the true one as Sysnative.
         names = ("SysWOW64" if python.bits == 32 else "Sysnative", "System32", "system32")
         folders = [os.path.join(windows, name) for name in names]
-        self.system = RoutedPath(
-            next(filter(inputs.is_folder, folders), folders[1]), "the system folder", in_system=True
-        )
+        system = next(filter(inputs.is_folder, folders), folders[1])
+        self.system = RoutedPath(system, "the system folder", in_system=True)
 
         free_threaded = any("t-win" in suffix for suffix in python.extension_suffixes)
         # A venv's python.exe only starts the real one.
@@ -43,19 +42,16 @@ class WindowsSearch:
         self.searches_path = forced or python.version_info < ((3, 10) if is_conda else (3, 8))
         self.added_at_start = self.conda if forced or numbers(python.version) >= _CONDA_ADDS_FOLDERS else []
 
-        self._older = [
-            RoutedPath(windows, "the Windows folder"),
-            RoutedPath(inputs.working_folder, "the working folder"),
-        ]
-        self._working_folder = inputs.working_folder
+        self._windows = RoutedPath(windows, "the Windows folder")
+        self._working = RoutedPath(inputs.working_folder, "the working folder")
 
     def order(
         self, first: Iterable[RoutedPath], added: Iterable[RoutedPath], path: Iterable[VariableEntry] | None
     ) -> list[RoutedPath]:
         """LoadLibraryEx as Python 3.8 calls it; with `path`, the older search that ends in PATH."""
         order = [*first, self.application, *self.added_at_start, *added, self.system]
-        return order if path is None else [*order, *self._older, *self.on_path(path)]
+        return order if path is None else [*order, self._windows, self._working, *self.on_path(path)]
 
     def on_path(self, entries: Iterable[VariableEntry]) -> Iterator[RoutedPath]:
         for each in entries:
-            yield RoutedPath(os.path.normpath(os.path.join(self._working_folder, each.entry)), "PATH", each)
+            yield RoutedPath(os.path.normpath(os.path.join(self._working.path, each.entry)), "PATH", each)
