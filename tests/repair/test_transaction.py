@@ -13,7 +13,7 @@ import pytest
 
 from envscan.errors import ScanError
 from envscan.repair.journal import Journal, Reach
-from tests.repair.workshop import UV, hub_that_dropped_a_name
+from tests.repair.workshop import UV, Workshop, hub_that_dropped_a_name
 from tests.support.envs import ENVSCAN, write
 
 APPLY = ("fix", "--apply", "--yes")
@@ -234,3 +234,17 @@ def test_copy_of_an_environment_does_not_undo_the_original(journal, tmp_path):
     shutil.copytree(tmp_path / "env", tmp_path / "copy")
     with pytest.raises(ScanError, match="moved or copied"):
         Journal(str(tmp_path / "copy"), {}).undo()
+
+
+def test_files_outside_the_environment_come_back_too(tmp_path):
+    shop = Workshop(tmp_path, user_site=True)
+    shop.install("hub", "1.0", {"hub/__init__.py": "fetch = 1\n"})
+    shop.install("hub", "2.0", into=shop.user_site)
+    shop.install("app", files={"app.py": "from hub import fetch\n"}, requires=["hub"])
+    shop.install("torch", files={"torch/__init__.py": "ones = 1\n"})
+    write(shop.project / "torch.py", "mine = 1\n")
+    places = (shop.prefix, shop.project, shop.user_site)
+    before = state(*places)
+    result = shop.envscan(*APPLY, "--offline")
+    assert (result.returncode, shop.works("import app; from torch import ones")) == (0, True), result.stderr
+    assert (shop.envscan("fix", "--undo").returncode, state(*places)) == (0, before)
