@@ -225,3 +225,13 @@ def test_a_dll_that_appears_spoils_the_cached_result(windows, monkeypatch):
     assert windows.inputs().unchanged(inputs.stamps)
     write(windows.system / "HELPER.DLL", HELPER)
     assert not windows.inputs().unchanged(inputs.stamps)
+
+
+def test_a_folder_put_ahead_of_a_damaged_copy_is_joined_to_path_with_a_semicolon(tmp_path):
+    windows = Windows(tmp_path, (3, 7), conda=True)
+    windows.extension(NEEDS)
+    folder = windows.prefix / "Library" / "bin"
+    write(folder / "helper.dll", HELPER)
+    windows.on_path("tools", "helper.dll", b"no library")
+    step = SetVariable("PATH", f"{folder};{windows.variables['PATH']}")
+    assert windows.fault("library-damaged").steps == (step,)
