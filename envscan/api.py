@@ -5,14 +5,15 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 
-from envscan import engine
 from envscan.engine import catalogue
+from envscan.engine.examine import examine
 from envscan.engine.judge import judge
 from envscan.engine.request import DEFAULT_TIMEOUT, Request
-from envscan.errors import ScanError
+from envscan.errors import ScanError, failure_text
 from envscan.facts import Unchecked
 from envscan.facts.job import FailOn, Job
 from envscan.facts.snapshot import Snapshot
+from envscan.findings import Judgement
 from envscan.redact.secrets import known_secrets, scrubbed
 from envscan.report import Finding, Fix, Report
 
@@ -63,12 +64,21 @@ def scan(
         assume_driver=assume_driver,
         host=None if host is None else os.fspath(host),
     )
-    return assess(engine.examine(validated(request)))
+    return report_on(validated(request))
+
+
+def report_on(request: Request) -> Report:
+    """Scan a live environment."""
+    return _with_fixes(examine(request))
 
 
 def assess(snapshot: Snapshot) -> Report:
-    """Judge a snapshot, live or saved, and plan a fix for each finding."""
-    faults, unchecked = judge(snapshot)
+    """Judge a snapshot from elsewhere: a saved report, or pasted text."""
+    return _with_fixes(judge(snapshot))
+
+
+def _with_fixes(judgement: Judgement) -> Report:
+    snapshot, faults, unchecked = judgement
     fixes = [Fix(note=fault.advice) for fault in faults]
     if any(fault.steps or (fault.trial and fault.severity != "info") for fault in faults):
         from envscan.repair import advise
@@ -76,10 +86,10 @@ def assess(snapshot: Snapshot) -> Report:
         try:
             fixes = advise(snapshot, faults)
         except Exception as error:  # the findings are worth having without their commands
-            if os.environ.get("ENVSCAN_DEBUG"):
-                raise
-            why = f"the planner failed with {type(error).__name__}: {error}"
-            unchecked = (*unchecked, Unchecked("how to fix the findings", why))
+            unchecked = (
+                *unchecked,
+                Unchecked("how to fix the findings", f"the planner {failure_text(error)}"),
+            )
     findings = [
         Finding(f.id, f.severity, f.owner, f.packages, f.summary, f.evidence, fix, f.confirmation, f.waived)
         for f, fix in zip(faults, fixes, strict=True)

@@ -47,7 +47,7 @@ class Cache:
             _prune(self._folder)
 
     def _write(self, key: str, value: Any) -> None:
-        body = json.dumps(value, separators=(",", ":")).encode()
+        body = json.dumps(value, separators=(",", ":"), default=str).encode()
         path = self._path(key)
         draft = f"{path}.{os.urandom(6).hex()}.new"
         try:
@@ -59,7 +59,7 @@ class Cache:
                 os.unlink(draft)
 
     @contextmanager
-    def turn(self, key: str, deadline: float) -> Iterator[bool]:
+    def lock(self, key: str, deadline: float) -> Iterator[bool]:
         """Let one of this node's processes work on `key` while the others wait. Yields whether it waited."""
         if self._folder is None or sys.platform == "win32":
             yield False

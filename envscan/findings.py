@@ -6,7 +6,9 @@ Steps state an intent. The planner (envscan.repair) picks versions and tools, an
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from envscan.facts import Unchecked
 from envscan.facts.imports import Guarded
+from envscan.facts.snapshot import Snapshot
 from envscan.facts.trials import Trial
 
 Severity = Literal["error", "warning", "info"]
@@ -123,3 +125,9 @@ class Fault(NamedTuple):
     # Set by the engine:
     confirmation: Confirmation = ""
     waived: bool = False
+
+
+class Judgement(NamedTuple):
+    snapshot: Snapshot
+    faults: tuple[Fault, ...]  # gravest first
+    unchecked: tuple[Unchecked, ...]

@@ -76,10 +76,9 @@ def _report(arguments: argparse.Namespace) -> Report | None:
     if arguments.report is None and arguments.python is None:
         return None
     from envscan import saved
-    from envscan.api import assess
+    from envscan.api import assess, report_on
     from envscan.cli.options import request_from
-    from envscan.engine import examine
 
     if arguments.report is not None:
         return assess(saved.load(arguments.report))
-    return assess(examine(request_from(arguments)))
+    return report_on(request_from(arguments))

@@ -8,8 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 
-from envscan import config, engine
-from envscan.api import assess
+from envscan import config
+from envscan.api import report_on
 from envscan.cli import COULD_NOT_SCAN, options, output
 from envscan.engine.request import Request
 from envscan.errors import ScanError
@@ -81,7 +81,7 @@ def _gate(arguments: argparse.Namespace, command: Sequence[str], variables: Mapp
         saved.load(request.host)
     strict = bool(settings.strict if arguments.strict is None else arguments.strict)
     try:
-        report = assess(engine.examine(_for_command(request, arguments, settings, command, variables)))
+        report = report_on(_for_command(request, arguments, settings, command, variables))
     except Exception as error:  # not even a bug in envscan may cost a job its place in the queue
         if os.environ.get("ENVSCAN_DEBUG") and not isinstance(error, ScanError):
             raise

@@ -2,8 +2,7 @@
 
 import argparse
 
-from envscan import engine
-from envscan.api import assess
+from envscan.api import report_on
 from envscan.cli import options, output
 
 
@@ -14,7 +13,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    request = options.request_from(arguments)._replace(preload=("envscan.render.text", "tabulate"))
-    report = assess(engine.examine(request))
+    report = report_on(options.request_from(arguments)._replace(preload=_import_renderer))
     output.emit(report, arguments)
     return report.exit_code
+
+
+def _import_renderer() -> object:
+    import tabulate
+
+    from envscan.render import text
+
+    return tabulate, text

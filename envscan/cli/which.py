@@ -6,7 +6,7 @@ import json
 from envscan.cli.options import add_target_options, request_from
 from envscan.cli.output import print_text
 from envscan.codec import encode
-from envscan.engine.collect import collect
+from envscan.engine.examine import examine
 from envscan.errors import ScanError
 from envscan.facts.distributions import normalise
 from envscan.facts.snapshot import Snapshot
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{name!r} names neither a module nor a shared library", "try torch, or libcudnn.so.9"
         )
     request = request_from(arguments)._replace(confirm=False)
-    snapshot = collect(request)
+    snapshot = examine(request).snapshot
     inputs = Inputs(request.variables, request.working_folder)
     result: modules.ModuleSearch | libraries.LibrarySearch
     assert snapshot.interpreter is not None

@@ -1,47 +1,36 @@
-"""Run the probes, side by side where they do not need each other."""
+"""A snapshot of all that can be known without importing from the target."""
 
 import os
 import time
-from functools import reduce
+from graphlib import TopologicalSorter
 
-from envscan import __version__
-from envscan.cache import Cache, private_folder
-from envscan.engine.integrity import united
+from envscan import __version__, codec
+from envscan.cache import Cache
 from envscan.engine.request import Request
-from envscan.engine.sections import Runner, Section, preload
-from envscan.facts import Unchecked
-from envscan.facts.builds import Builds
-from envscan.facts.cuda import Cuda
-from envscan.facts.distributions import Packages
-from envscan.facts.imports import ImportWalk
-from envscan.facts.integrity import Integrity
+from envscan.engine.runner import Answer, Runner
 from envscan.facts.machine import Machine
-from envscan.facts.native import Native
-from envscan.facts.snapshot import Snapshot
+from envscan.facts.snapshot import SUBJECTS, Snapshot
 from envscan.inputs import Inputs
 from envscan.probes import interpreter, management, target, variables
+from envscan.probes.probes import PROBES, filled
 
 # A hanging driver must leave time for the verdict, and for the trials.
 _DRIVER_SHARE_OF_TIME = 0.6
 
 
-def collect(request: Request, deadline: float | None = None) -> Snapshot:
-    """Everything that can be known without importing from the target."""
-    keep = request.cache and not request.job.node_only
+def collect(request: Request, cache: Cache, deadline: float) -> Snapshot:
     inputs = Inputs(request.variables, request.working_folder)
-    runner = Runner(
-        inputs,
-        Cache(private_folder(request.variables) if keep else None),
-        time.monotonic() + request.timeout if deadline is None else deadline,
-    )
+    runner = Runner(request, inputs, cache, deadline)
     try:
-        machine = _start_machine(request, runner)
-        snapshot = Snapshot() if request.job.node_only else _environment(request, runner, inputs)
+        other = _machine_of(request.host) if request.host is not None else None
+        measuring = None if other else runner.work(lambda: _machine(request))
+        snapshot = Snapshot() if request.job.node_only else _environment(request, runner, inputs, deadline)
+        machine = runner.receive(measuring, "machine", SUBJECTS["machine"], Machine()) if measuring else other
         return snapshot._replace(
             envscan_version=__version__,
             job=request.job,
             variables=variables.allowed(request.variables),
-            machine=machine.result(),
+            machine=machine or Machine(),
             unchecked=tuple(dict.fromkeys(runner.unchecked)),
             failed_probes=tuple(runner.failed),
         )
@@ -49,34 +38,28 @@ def collect(request: Request, deadline: float | None = None) -> Snapshot:
         runner.close()
 
 
-def _start_machine(request: Request, runner: Runner) -> Section[Machine]:
-    if request.host is not None:
-        from envscan import saved
+def _machine_of(report: str) -> Machine:
+    from envscan import saved
 
-        other = saved.load(request.host).machine._replace(assumed=True)
-        return runner.live("machine", Machine(), lambda: (other, ()))
-    deadline = min(runner.deadline, time.monotonic() + request.timeout * _DRIVER_SHARE_OF_TIME)
-
-    def probe() -> tuple[Machine, tuple[Unchecked, ...]]:
-        from envscan.probes import machine
-
-        return machine.probe(
-            request.variables, request.job, deadline, request.assume_gpu, request.assume_driver
-        )
-
-    return runner.live("machine", Machine(), probe)
+    return saved.load(report).machine._replace(assumed=True)
 
 
-def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
-    executable, project = target.choose(request.python, request.variables, request.working_folder)
-    next_needed = request.preload if request.cache else ("envscan.probes.distributions",)
+def _machine(request: Request) -> Answer:
+    from envscan.probes.machine import probe
+
+    deadline = time.monotonic() + request.timeout * _DRIVER_SHARE_OF_TIME
+    facts, unchecked = probe(
+        request.variables, request.job, deadline, request.assume_gpu, request.assume_driver
+    )
+    return {"facts": codec.encode(facts), "unchecked": unchecked}
+
+
+def _environment(request: Request, runner: Runner, inputs: Inputs, deadline: float) -> Snapshot:
+    folder = request.working_folder
+    executable, project = target.choose(request.python, request.variables, folder)
+    meanwhile = request.preload if request.cache else PROBES["packages"].load
     python = interpreter.probe(
-        executable,
-        request.variables,
-        request.working_folder,
-        runner.deadline,
-        lambda: preload(*next_needed),
-        request.job.python_flags,
+        executable, request.variables, folder, deadline, meanwhile, request.job.python_flags
     )
     inputs.installation = tuple(
         os.path.join(entry.path, "")
@@ -84,31 +67,12 @@ def _environment(request: Request, runner: Runner, inputs: Inputs) -> Snapshot:
         if entry.origin not in ("working folder", "PYTHONPATH")
     )
     # What start-up printed may differ each time, and would spoil the cache's keys.
-    known = Snapshot(working_folder=request.working_folder, interpreter=python._replace(startup_output=""))
-    listing = runner.cached("distributions", Packages(listed=False), known)
-    listing.meanwhile(
-        *(f"envscan.probes.{name}" for name in ("imports", "builds", "integrity", "native", "cuda"))
-    )
-    known = known._replace(packages=listing.result())
-
-    job = request.job
-    scope = job.scope()
-    walking = runner.cached("imports", ImportWalk(), known._replace(job=scope))
-    building = runner.cached("builds", Builds(), known)
-    verifying = [runner.cached("integrity", Integrity(), known, job.deep)]
-    managed = management.probe(python, known.packages, request.variables, request.working_folder)
-    walking.meanwhile(*request.preload)
-    builds, walk = building.result(), walking.result()
-
-    loadable = known._replace(job=scope, builds=builds, imports=walk.imports)
-    loading = runner.cached("native", Native(), loadable)
-    if not job.deep:
-        verifying.append(runner.cached("integrity:probe_sources", Integrity(), known, walk.sources))
-    known = loadable._replace(native=loading.result())
-    cuda = runner.cached("cuda", Cuda(), known, request.confirm)
-    return known._replace(
+    base = Snapshot(working_folder=folder, interpreter=python._replace(startup_output=""))
+    order = TopologicalSorter({name: (*probe.needs, *probe.uses) for name, probe in PROBES.items()})
+    for name in order.static_order():
+        runner.start(name, base)
+    managed = management.probe(python, runner.facts("packages"), request.variables, folder)
+    return filled(base, {name: runner.facts(name) for name in PROBES})._replace(
         interpreter=python,
         management=managed._replace(chosen_by_user=request.python is not None, project=project),
-        cuda=cuda.result(),
-        integrity=reduce(united, [section.result() for section in verifying]),
     )

@@ -1,7 +1,6 @@
 """Run the rules over a snapshot, and apply the job's scope and waivers. No I/O."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from envscan.engine import catalogue, gaps, survival, waivers
 from envscan.engine.confirm import confirm
@@ -10,21 +9,13 @@ from envscan.errors import failure_text
 from envscan.facts import Unchecked
 from envscan.facts.snapshot import SUBJECTS, Snapshot
 from envscan.facts.trials import Trial
-from envscan.findings import GRAVITY, Fault
+from envscan.findings import GRAVITY, Fault, Judgement
 from envscan.knowledge import plugins
 from envscan.wording import listed
 
 
-class Judgement(NamedTuple):
-    faults: tuple[Fault, ...]  # gravest first
-    unchecked: tuple[Unchecked, ...]
-
-
-_latest: list[tuple[Snapshot, Judgement]] = []
-
-
-def judge(snapshot: Snapshot) -> Judgement:
-    predicted = _predict(snapshot)
+def judge(snapshot: Snapshot, predicted: Judgement | None = None) -> Judgement:
+    predicted = predicted or predict(snapshot)
     faults = list(gaps.doubted(confirm(predicted.faults, snapshot), snapshot))
     faults = list(survival.survived(faults, snapshot))
     if any(fault.severity == "error" for fault in faults):
@@ -40,12 +31,13 @@ def judge(snapshot: Snapshot) -> Judgement:
     faults.sort(key=lambda fault: (fault.waived, GRAVITY[fault.severity], fault.owner != "node"))
     errors = sum(fault.severity == "error" and not fault.waived for fault in faults)
     faults[errors:errors] = gaps.incompleteness(unchecked)
-    return Judgement(tuple(faults), tuple(unchecked))
+    return Judgement(snapshot, tuple(faults), tuple(unchecked))
 
 
-def suspects(snapshot: Snapshot) -> tuple[Trial, ...]:
+def suspects(predicted: Judgement) -> tuple[Trial, ...]:
     """The trials that could change the verdict, likeliest failure first."""
-    faults = sorted(_predict(snapshot).faults, key=lambda fault: (GRAVITY[fault.severity], -fault.depth))
+    snapshot = predicted.snapshot
+    faults = sorted(predicted.faults, key=lambda fault: (GRAVITY[fault.severity], -fault.depth))
     ignore = snapshot.job.ignore
     faults = [fault for fault in faults if not waivers.is_waived(fault, ignore)]
     guarded = (
@@ -58,11 +50,8 @@ def suspects(snapshot: Snapshot) -> tuple[Trial, ...]:
     )
 
 
-def _predict(snapshot: Snapshot) -> Judgement:
-    # A scan with no suspects asks twice about one snapshot.
-    for seen, judgement in _latest[:]:
-        if seen is snapshot:
-            return judgement
+def predict(snapshot: Snapshot) -> Judgement:
+    """What the checks say, before any trial."""
     faults, unchecked = [], []
     scope = None if snapshot.imports.in_scope is None else frozenset(snapshot.imports.in_scope)
     for result in _results(snapshot):
@@ -70,9 +59,7 @@ def _predict(snapshot: Snapshot) -> Judgement:
             unchecked.append(result)
         else:
             faults.append(_scoped(result, scope, snapshot))
-    judgement = Judgement(tuple(faults), tuple(unchecked))
-    _latest[:] = [(snapshot, judgement)]
-    return judgement
+    return Judgement(snapshot, tuple(faults), tuple(unchecked))
 
 
 def _results(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:

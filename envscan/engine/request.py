@@ -19,5 +19,5 @@ class Request(NamedTuple):
     assume_gpu: str | None = None
     assume_driver: str | None = None
     host: str | None = None  # a saved report, whose machine stands in for this one
-    preload: tuple[str, ...] = ()  # modules that the caller will need, imported while the probes run
+    preload: Callable[[], object] = lambda: None  # imports what the caller will need, while the probes run
     progress: Callable[[str], None] | None = None

@@ -1,6 +1,6 @@
 """Installed files, compared with what their installer recorded."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 # imported: an import reaches it. expendable: tests and headers, which slim images drop on purpose, stray
 # top-level files, and whole binaries that have differed since they were installed.
@@ -38,3 +38,16 @@ class Overlap(NamedTuple):
 class Integrity(NamedTuple):
     damage: tuple[Damage, ...] = ()
     overlaps: tuple[Overlap, ...] = ()
+
+    def plus(self, imported: "Integrity") -> "Integrity":
+        """A file of another size is in both; `imported` knows that an import reaches it."""
+        damage = {each.package: each for each in self.damage}
+        for later in imported.damage:
+            earlier = damage.get(later.package, later)
+            files = {file.path: file for file in (*earlier.files, *later.files)}
+            damage[later.package] = earlier._replace(
+                total=max(earlier.total + len(files) - len(earlier.files), later.total),
+                files=tuple(sorted(files.values(), key=lambda file: get_args(Role).index(file.role))),
+            )
+        overlaps = {(each.winner, each.loser): each for each in (*imported.overlaps, *self.overlaps)}
+        return Integrity(tuple(damage.values()), tuple(overlaps.values()))

@@ -21,7 +21,7 @@ def probe(
     variables: Mapping[str, str],
     working_folder: str,
     deadline: float,
-    meanwhile: Callable[[], None],
+    meanwhile: Callable[[], object],
     flags: tuple[str, ...] = (),
 ) -> Interpreter:
     """`meanwhile` is called while the interpreter starts."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from envscan import engine
+from envscan.engine.examine import examine
 from envscan.engine.judge import judge
 from envscan.engine.request import Request
 from envscan.facts import Unchecked
@@ -57,7 +57,7 @@ def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> di
 
 
 def prepare(request: Request, offline: bool, say: Callable[[str], None]) -> Repair:
-    first = engine.examine(request)
+    first = examine(request).snapshot
     snapshot, faults, mended = _behind_variables(request, first)
     disk = LiveDisk(snapshot.interpreter, request.variables) if snapshot.interpreter else Disk()
     draft = Draft(snapshot, disk)
@@ -111,7 +111,7 @@ def _behind_variables(request: Request, snapshot: Snapshot) -> tuple[Snapshot, l
         stages = surroundings.variable_stages(Draft(snapshot, Disk()), settled, request.variables)
         variables = with_settings(request.variables, [action for stage in stages for action in stage.actions])
         mended = request._replace(variables=variables, python=snapshot.interpreter.executable)
-        snapshot = engine.examine(mended)
+        snapshot = examine(mended).snapshot
     return snapshot, settled + faults, mended
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from envscan import engine
+from envscan.engine.examine import examine
 from envscan.engine.judge import judge
 from envscan.engine.request import Request
 from envscan.errors import ScanError
@@ -44,7 +44,7 @@ def prove(repair: Repair, request: Request, mended: Mapping[str, str], shell: Sh
 
 def _proof(repair: Repair, request: Request, tell: Tell) -> Proof:
     try:
-        snapshot = engine.examine(request) if repair.plan.stages else repair.snapshot
+        snapshot = examine(request).snapshot if repair.plan.stages else repair.snapshot
     except ScanError as error:
         return Proof(1, (f"it can no longer be scanned: {error}",), False)
     judgement = judge(snapshot)

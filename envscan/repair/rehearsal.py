@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from envscan import engine
+from envscan.engine.examine import examine
 from envscan.engine.judge import judge
 from envscan.engine.request import Request
 from envscan.facts.snapshot import Snapshot
@@ -28,7 +28,7 @@ def errors(request: Request, before: Snapshot, folders: Mapping[str, str]) -> li
         job=request.job._replace(deep=False),
         confirm=False,
     )
-    snapshot = _as_installed(engine.examine(staged), before, folders)
+    snapshot = _as_installed(examine(staged).snapshot, before, folders)
     return [
         fault._replace(severity="error", summary=fault.summary.removeprefix("Unconfirmed: "))
         for fault in judge(snapshot).faults

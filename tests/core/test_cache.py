@@ -9,7 +9,7 @@ import pytest
 
 from envscan import cache, inputs
 from envscan.cache import Cache, private_folder
-from envscan.engine.sections import Runner
+from envscan.engine.runner import Runner
 from envscan.inputs import Inputs
 from envscan.report import snapshot_of
 from tests.support.envs import problems, write
@@ -24,7 +24,7 @@ def settled(monkeypatch):
 def test_a_repeat_scan_runs_no_probe_and_says_the_same(env, settled, monkeypatch):
     env.install("app", requires=["lib"])
     first = env.scan(confirm=False)
-    monkeypatch.setattr(Runner, "_probe", None)
+    monkeypatch.setattr(Runner, "_read", None)
     write(env.project / "train.log", "epoch 1")
     (env.site / "app/__pycache__").mkdir()
     again = env.scan(confirm=False)
@@ -118,7 +118,7 @@ from envscan.cache import Cache
 store = Cache(sys.argv[1])
 for number in range(200):
     if os.fork() == 0:
-        with store.turn("count", time.monotonic() + 100):
+        with store.lock("count", time.monotonic() + 100):
             store.put("count", (store.get("count") or 0) + 1)
         store.put("shared", [number] * 5000)
         os._exit(len(set(store.get("shared"))) - 1)

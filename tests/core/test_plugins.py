@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -65,11 +66,12 @@ def test_a_sites_check_is_run_described_and_waived_like_any_other(tool, env):
 
 def test_a_librarys_table_is_data_alone(tool, env):
     env.install("acme-kernels", "1.4")
-    env.install("numpy", "1.26.4")
+    old = env.install("numpy", "1.26.4")
     assert found(tool, env) == {}
 
-    env.install("numpy", "2.1.0", into=env.project)
-    assert "numpy<2" in found(tool, env, "--no-confirm")["acme-kernels-numpy-2"]["fix"]["commands"][0]
+    shutil.rmtree(old)
+    env.install("numpy", "2.1.0")
+    assert "numpy<2" in found(tool, env, "--no-confirm")["acme-kernels-numpy-2"]["fix"]["commands"][-1]
 
 
 @pytest.mark.parametrize(

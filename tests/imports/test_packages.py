@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from envscan.engine.collect import collect
+from envscan.engine.examine import examine
 from envscan.engine.request import Request
 from tests.support.envs import problems, write
 
@@ -24,7 +24,7 @@ def really_imports(env, module):
 
 def facts(env):
     request = Request(env.variables, str(env.project), str(env.python), cache=False)
-    return collect(request).imports
+    return examine(request._replace(confirm=False)).snapshot.imports
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from envscan.api import assess
+from envscan.api import report_on
 from envscan.children import agent
-from envscan.engine import examine
 from envscan.engine.request import Request
 from envscan.facts.deep import Deep, DeepStep
 from envscan.facts.job import Job
@@ -41,7 +40,7 @@ def test_crash_is_named_and_the_other_steps_still_run(env):
     env.install("torchaudio", files={"torchaudio/__init__.py": "raise OSError('libcuda.so.1: not found')"})
     shown = []
     request = Request(env.variables, str(env.project), str(env.python), Job(deep=True), progress=shown.append)
-    report = assess(examine(request))
+    report = report_on(request)
     found = problems(report)
     crash = found["deep-step-crashed"]
     assert (crash.packages, "import torchvision" in crash.summary) == (("torchvision",), True)
