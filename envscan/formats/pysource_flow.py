@@ -18,6 +18,13 @@ Guard = tuple[str, ...]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _AS_PROGRAM = (f"{IF}__name__ == '__main__'", f"{IF}'__main__' == __name__")
 _GUARDS_APART = 4  # a function that is reached in more ways than this is taken to run, perhaps
+# Decorators that run a function when it is called, and not otherwise.
+_PASSING = frozenset(
+    """
+    cache click.argument click.command click.option dataclass dataclasses.dataclass functools.cache
+    functools.lru_cache hydra.main lru_cache record torch.inference_mode torch.no_grad
+    """.split()
+)
 _EXITS = ("exit", "_exit", "quit", "abort")
 
 
@@ -60,8 +67,9 @@ class _Flow:
         self._definitions: dict[str, ast.stmt] = {}  # those that nothing runs without naming them
         for node in tree.body:
             match node:
-                case ast.FunctionDef(name, decorator_list=[]) | ast.ClassDef(name, [], [], decorator_list=[]):
-                    if self._bound[name] == 1 and not name.lower().startswith(("test", "__")):
+                case ast.FunctionDef(name) | ast.ClassDef(name, [], []):
+                    is_plain = all(text(each).partition("(")[0] in _PASSING for each in node.decorator_list)
+                    if is_plain and self._bound[name] == 1 and not name.lower().startswith(("test", "__")):
                         self._definitions[name] = node
                 case ast.Assign([ast.Name(name)], ast.Constant(value)) if self._bound[name] == 1:
                     self._switches |= {} if is_dynamic else {name: bool(value)}

@@ -74,7 +74,7 @@ def records(data: bytes) -> None:
 def source(data: bytes) -> None:
     import ast
 
-    from envscan.formats import pysource, pysource_conditions, pysource_names, pysource_tree
+    from envscan.formats import pysource, pysource_conditions, pysource_names, pysource_paths, pysource_tree
 
     statements, text = [], pysource.as_text(data)
     with suppress(ValueError):
@@ -86,6 +86,7 @@ def source(data: bytes) -> None:
     if isinstance(tree := pysource_tree.parse(data), ast.Module):
         statements += [statement for statement, _ in pysource_tree.imports(tree, deferred=True)]
         pysource_tree.bindings(tree)
+        pysource_paths.PathEdits(tree, pysource_paths.Place("/project/job.py", "/project", str, str))
         pysource_tree.attribute_uses(tree, deferred=True)
     known = pysource_conditions.constants("3.11.7", "linux")
     for mark in {mark for _, _, guard in statements for mark in guard.split("\n")}:

@@ -10,7 +10,7 @@ from envscan.facts.imports import Failure, catches, raised_by
 from envscan.facts.interpreter import Interpreter, PathEntry
 from envscan.formats import pysource_tree
 from envscan.formats.pysource import MAYBE, TRY, names_of
-from envscan.probes.imports.finder import Module
+from envscan.probes.imports.finder import Module, absolute
 from envscan.probes.imports.graph import LIKELY, POSSIBLE, SURE, Node, Want
 from envscan.probes.imports.guards import handlers_of
 from envscan.probes.imports.names import Names
@@ -98,12 +98,19 @@ class Suspects:
                 yield missing, Use(name, LIKELY, line=line)
 
     def _syntax(self, node: Node) -> tuple[str, bool]:
-        """The syntax error, and whether it takes the target's own compiler to be sure of it."""
+        """Why the file is wrong as written, and whether it takes the target's compiler to be sure."""
         sources, path, own = self._walk.graph.sources, node.module.path, sys.version_info[:2]
         if error := node.source.syntax_error:
             return error, self._grammar > own or self._grammar < (3, 7)
-        is_file = node.own and node.module.kind == "source" and not sources.is_notebook(path)
-        return sources.too_new(path, self._grammar) if is_file and self._grammar < own else "", True
+        if not node.own or node.module.kind != "source" or sources.is_notebook(path):
+            return "", False
+        for (name, _, guard), line in zip(node.source.statements, node.source.lines or (), strict=False):
+            is_lost = (
+                not absolute(name, node.module) and self._walk.graph.certainty(guard, node.module) == SURE
+            )
+            if is_lost and "__package__" not in sources.text(path):
+                return f"line {line}: a relative import leads out of any package", False
+        return sources.too_new(path, self._grammar) if self._grammar < own else "", True
 
     def _is_caught_only_if_absent(self, node: Node, want: Want) -> bool:
         """`except ModuleNotFoundError` lets a missing name through, unless a missing module comes first."""

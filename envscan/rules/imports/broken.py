@@ -36,7 +36,9 @@ def _weighed(fault: Fault, broken: BrokenImport, snapshot: Snapshot) -> Fault:
     severity: Severity = "warning" if broken.need == "possible" else "error"
     modules = tuple(dict.fromkeys(name.partition(".")[0] for name in broken.stops))
     if broken.need != "installed" and not set(modules).intersection(snapshot.imports.in_scope or ()):
-        modules = ()  # the job itself runs into it
+        # The job itself runs into it. Lost files are one finding with the check of that package's files.
+        top = broken.module.partition(".")[0]
+        modules = (top,) if broken.recorded and top in (snapshot.imports.in_scope or ()) else ()
     fault = fault._replace(severity=severity, modules=modules, stops_import=bool(modules), trial=broken.trial)
     fault = fault._replace(guards=broken.guards, raises=raised_by(broken.failure, broken.name))
     if broken.incidental:
