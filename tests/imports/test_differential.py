@@ -176,6 +176,12 @@ def test_package_whose_links_all_dangle(env):
     agree(env, "job.py", runs=False)
 
 
+def test_submodule_whose_link_dangles(env):
+    env.install("app", files={"app/__init__.py": "from . import part"})
+    (env.site / "app/part.py").symlink_to("nowhere")
+    agree(env, "-c", "import app", runs=False)
+
+
 def test_archive_on_the_path_is_read_again_once_it_changes(env):
     env.variables["PYTHONPATH"] = "lib.zip"
     for code in ("", "import gone"):

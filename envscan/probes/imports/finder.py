@@ -136,6 +136,9 @@ class Finder:
             if suffix.endswith(_BINARY_SUFFIXES) and suffix not in self._kinds
         ]
 
+    def are_loadable(self, suffixes: Sequence[str]) -> bool:
+        return any(suffix in self._kinds for suffix in suffixes)
+
     def is_hollow(self, module: Module) -> bool:
         """Whether it is a folder without code, such as a run's logs or what an uninstall left behind."""
         folders = list(module.folders) if module.kind == "namespace" else []

@@ -93,7 +93,7 @@ class OwnFiles:
 
     def _steps(self, path: str) -> list[Step]:
         inputs, sources = self._inputs, self._sources
-        tree = sources.tree(path) if sources.changes_path(path) else None
+        tree = sources.tree(path) if sources.own(path).lines and sources.changes_path(path) else None
         if tree is None:
             return []
         edits = PathEdits(tree, Place(path, self._working_folder, inputs.real_path, inputs.variable))

@@ -158,6 +158,8 @@ class Suspects:
             for name in names_of(want.names):
                 if name in files and (built := self._other_python(f"{target.name}.{name}", target)):
                     yield built
+                elif self._finder.are_loadable(files.get(name, ())):  # yet not found: a link to nowhere
+                    yield Lack("module", f"{target.name}.{name}", "", target.path, target.entry)
                 elif is_stranger and name != "*" and (lack := self._name(target, name, "name")):
                     yield lack
 
