@@ -28,8 +28,8 @@ IDS = {
         Its file name carries the tag of another Python version or platform, so the importer does not see
         it. The usual cause is a PYTHONPATH that leads into another environment.""",
     "source-unloadable": """An imported source file cannot be loaded
-        The file is unreadable or holds NUL bytes, or one of the job's own files has a syntax error,"
-        " or a relative import outside a package.""",
+        The file is unreadable or holds NUL bytes, or one of the job's own files has a syntax error,
+        or a relative import outside a package.""",
     "editable-install-dead": """An editable install points at code that is gone
         The project folder was moved, deleted or rearranged after `pip install -e`. The package is still
         listed, but cannot be imported. The same holds where its import hook needs a build folder
