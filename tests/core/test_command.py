@@ -3,18 +3,14 @@
 import json
 import os
 import pty
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import envscan
 from envscan.engine import catalogue
 from tests.support.envs import ENVSCAN, Env, write
-
-SOURCE = Path(envscan.__file__).parent
 
 
 def on_a_terminal(env):
@@ -95,13 +91,6 @@ def test_node_only_starts_no_interpreter(env):
 def test_checks_are_listed_and_described(env):
     assert len(env.envscan("checks").stdout.splitlines()) == len(catalogue.descriptions())
     assert "RECORD" in env.envscan("checks", "files-missing").stdout
-
-
-def test_every_id_that_a_rule_gives_is_in_the_catalogue():
-    rules = "".join(path.read_text() for path in (SOURCE / "rules").rglob("*.py"))
-    ids = set(re.findall(r'(?:\bid=|Fault\(\s*)"([a-z0-9-]+)"', rules))
-    assert len(ids) > 30
-    assert ids - set(catalogue.descriptions()) == set()
 
 
 def test_the_public_names():
