@@ -7,16 +7,16 @@ __all__ = ["Finding", "Fix", "Report", "ScanError", "Unchecked", "scan"]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from envscan.api import scan
-    from envscan.errors import ScanError
-    from envscan.facts import Unchecked
-    from envscan.report import Finding, Fix, Report
+    from envscan.model.errors import ScanError
+    from envscan.model.facts import Unchecked
+    from envscan.model.report import Finding, Fix, Report
 else:
 
     def __getattr__(name):
-        homes = {"scan": "api", "ScanError": "errors", "Unchecked": "facts"}
+        homes = {"scan": "api", "ScanError": "model.errors", "Unchecked": "model.facts"}
         if name not in __all__:
             raise AttributeError(f"module 'envscan' has no attribute {name!r}")
-        return getattr(__import__(f"envscan.{homes.get(name, 'report')}", fromlist=[name]), name)
+        return getattr(__import__(f"envscan.{homes.get(name, 'model.report')}", fromlist=[name]), name)
 
     def __dir__():
         return [*__all__, "__version__"]

@@ -8,14 +8,14 @@ from collections.abc import Iterable, Mapping
 from envscan.engine import catalogue
 from envscan.engine.examine import examine
 from envscan.engine.judge import judge
-from envscan.engine.request import DEFAULT_TIMEOUT, Request
-from envscan.errors import ScanError, failure_text
-from envscan.facts import Unchecked
-from envscan.facts.job import FailOn, Job
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Judgement
-from envscan.redact.secrets import known_secrets, scrubbed
-from envscan.report import Finding, Fix, Report
+from envscan.model.errors import ScanError, failure_text
+from envscan.model.facts import Unchecked
+from envscan.model.facts.job import FailOn, Job
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Judgement
+from envscan.model.redact.secrets import known_secrets, scrubbed
+from envscan.model.report import Finding, Fix, Report
+from envscan.model.request import DEFAULT_TIMEOUT, Request
 
 Path = str | os.PathLike[str]
 

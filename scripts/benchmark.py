@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 from tabulate import tabulate
 
-from envscan.inputs import SETTLE_NS
+from envscan.system.inputs import SETTLE_NS
 
 ENVSCAN = str(Path(sys.executable).with_name("envscan"))
 SIZES = (150, 500, 1500)

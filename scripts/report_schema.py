@@ -7,10 +7,10 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from envscan.facts import Unchecked
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Owner, Severity
-from envscan.report import SCHEMA_VERSION, Finding, Fix, Verdict
+from envscan.model.facts import Unchecked
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Owner, Severity
+from envscan.model.report import SCHEMA_VERSION, Finding, Fix, Verdict
 
 PATH = Path(__file__).parent.parent / "docs" / "report.schema.json"
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}

@@ -12,10 +12,10 @@ from importlib import import_module
 from typing import NoReturn
 
 import envscan
-from envscan import interruptions
-from envscan.errors import ScanError
-from envscan.redact.secrets import without_secrets
-from envscan.render.terminal import printable
+from envscan.model.errors import ScanError
+from envscan.model.redact.secrets import without_secrets
+from envscan.output.terminal import printable
+from envscan.system import interruptions
 
 COMMANDS = {
     "which": "list every copy of a module or shared library, and why one wins",

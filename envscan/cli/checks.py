@@ -5,7 +5,7 @@ import json
 import textwrap
 
 from envscan.engine import catalogue
-from envscan.report import SCHEMA_VERSION
+from envscan.model.report import SCHEMA_VERSION
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

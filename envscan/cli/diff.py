@@ -5,13 +5,13 @@ import json
 import os
 from typing import Any
 
-from envscan import saved
 from envscan.cli.output import Destination, add_output_options, deliver, in_colour, to_each
-from envscan.compare import fleet, pair, render
-from envscan.errors import ScanError
-from envscan.redact.reports import redacted, redactor
-from envscan.render.markdown import listing
-from envscan.render.terminal import paint, printable
+from envscan.model.errors import ScanError
+from envscan.model.redact.reports import redacted, redactor
+from envscan.output.compare import fleet, pair, render
+from envscan.output.markdown import listing
+from envscan.output.terminal import paint, printable
+from envscan.sources import saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -7,12 +7,12 @@ from contextlib import ExitStack
 from typing import IO
 
 from envscan.cli.output import print_text
-from envscan.errors import ScanError
 from envscan.explain import explain, read, render
 from envscan.explain.reading import Reading
 from envscan.formats.text import unpacked
-from envscan.render.terminal import wants_colour
-from envscan.report import Report
+from envscan.model.errors import ScanError
+from envscan.model.report import Report
+from envscan.output.terminal import wants_colour
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -75,9 +75,9 @@ def _standard_input() -> IO[bytes]:
 def _report(arguments: argparse.Namespace) -> Report | None:
     if arguments.report is None and arguments.python is None:
         return None
-    from envscan import saved
     from envscan.api import assess, report_on
     from envscan.cli.options import request_from
+    from envscan.sources import saved
 
     if arguments.report is not None:
         return assess(saved.load(arguments.report))

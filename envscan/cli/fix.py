@@ -8,13 +8,13 @@ import sys
 from contextlib import nullcontext
 from typing import Any
 
-from envscan import interruptions
 from envscan.cli import COULD_NOT_SCAN, complain, options
-from envscan.engine.request import Request
-from envscan.errors import ScanError
+from envscan.model.errors import ScanError
+from envscan.model.request import Request
 from envscan.repair import apply, document, live, script, shells
 from envscan.repair.journal import Journal
 from envscan.repair.reach import prefix_of
+from envscan.system import interruptions
 
 _SHELLS: dict[str, shells.Shell] = {"posix": shells.Posix(), "powershell": shells.PowerShell()}
 

@@ -5,12 +5,11 @@ import os
 import sys
 
 from envscan.api import validated
-from envscan.cli import complain, options
-from envscan.engine.request import DEFAULT_TIMEOUT, Request
-from envscan.errors import ScanError
-from envscan.facts.job import Job
-from envscan.preflight import hooks
-from envscan.probes.target import programs
+from envscan.cli import complain, hooks, options
+from envscan.model.errors import ScanError
+from envscan.model.facts.job import Job
+from envscan.model.request import DEFAULT_TIMEOUT, Request
+from envscan.sources.python.target import programs
 
 DEFAULT_RETRIES = 3
 # Slurm kills a health check after 60 s, and PBS Pro a prologue after 30 s.

@@ -4,12 +4,12 @@ import argparse
 import os
 import sys
 
-from envscan import config
 from envscan.api import validated
-from envscan.engine.request import DEFAULT_TIMEOUT, Request
-from envscan.errors import ScanError
-from envscan.facts.job import Job
-from envscan.render.terminal import printable
+from envscan.cli import config
+from envscan.model.errors import ScanError
+from envscan.model.facts.job import Job
+from envscan.model.request import DEFAULT_TIMEOUT, Request
+from envscan.output.terminal import printable
 
 
 def add_target_options(parser: argparse.ArgumentParser) -> None:

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
-from envscan.errors import ScanError
-from envscan.render.terminal import printable, wants_colour
-from envscan.report import Report, snapshot_of
+from envscan.model.errors import ScanError
+from envscan.model.report import Report, snapshot_of
+from envscan.output.terminal import printable, wants_colour
 
 HOST_FIELD = "{host}"
 _SUFFIXES = {".json": "json", ".md": "markdown", ".markdown": "markdown"}
@@ -86,7 +86,7 @@ def _emit(report: Report, destination: Destination, verbose: bool) -> None:
     target, form = destination.file or "", destination.form
     shown = report
     if destination.redact:
-        from envscan.redact.reports import redacted
+        from envscan.model.redact.reports import redacted
 
         shown = redacted(report, keep_host=HOST_FIELD in target)
     if destination.is_standard_output:
@@ -172,10 +172,10 @@ def _render(report: Report, form: str, colour: bool, verbose: bool) -> str:
     if form == "json":
         return _json(report)
     if form == "markdown":
-        from envscan.render import markdown
+        from envscan.output import markdown
 
         return markdown.render(report)
-    from envscan.render import text
+    from envscan.output import text
 
     return text.render(report, colour, verbose).rstrip("\n") + "\n"
 

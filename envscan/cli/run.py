@@ -8,19 +8,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 
-from envscan import config
 from envscan.api import report_on
-from envscan.cli import COULD_NOT_SCAN, options, output
-from envscan.engine.request import Request
-from envscan.errors import ScanError
-from envscan.facts.job import Job
-from envscan.preflight import handover
-from envscan.preflight.command import Target, target_of
-from envscan.preflight.grants import granted_gpus
-from envscan.probes.target import find, users_program
-from envscan.redact.secrets import without_secrets
-from envscan.render.terminal import printable, wants_colour
-from envscan.report import Report, snapshot_of
+from envscan.cli import COULD_NOT_SCAN, config, handover, options, output
+from envscan.model.errors import ScanError
+from envscan.model.facts.job import Job
+from envscan.model.redact.secrets import without_secrets
+from envscan.model.report import Report, snapshot_of
+from envscan.model.request import Request
+from envscan.output.terminal import printable, wants_colour
+from envscan.sources.job.command import Target, target_of
+from envscan.sources.job.grants import granted_gpus
+from envscan.sources.python.target import find, users_program
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -76,7 +74,7 @@ def _gate(arguments: argparse.Namespace, command: Sequence[str], variables: Mapp
     if arguments.python is not None and not arguments.node_only:
         find(arguments.python, variables)
     if request.host is not None:
-        from envscan import saved
+        from envscan.sources import saved
 
         saved.load(request.host)
     strict = bool(settings.strict if arguments.strict is None else arguments.strict)
@@ -147,7 +145,7 @@ def _tell(report: Report, arguments: argparse.Namespace, status: int) -> None:
 
 
 def _findings(report: Report, status: int) -> list[str]:
-    from envscan.render import text
+    from envscan.output import text
 
     snapshot = snapshot_of(report)
     node = snapshot.variables.get("SLURMD_NODENAME") or snapshot.machine.host.name

@@ -21,6 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
 def _import_renderer() -> object:
     import tabulate
 
-    from envscan.render import text
+    from envscan.output import text
 
     return tabulate, text

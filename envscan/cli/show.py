@@ -2,13 +2,13 @@
 
 import argparse
 
-from envscan import saved
 from envscan.api import assess
 from envscan.cli.output import add_output_options, emit
 from envscan.engine import catalogue
-from envscan.redact.commands import pasteable
-from envscan.redact.reports import is_redacted
-from envscan.report import Report
+from envscan.model.redact.commands import pasteable
+from envscan.model.redact.reports import is_redacted
+from envscan.model.report import Report
+from envscan.sources import saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -5,18 +5,18 @@ import json
 
 from envscan.cli.options import add_target_options, request_from
 from envscan.cli.output import print_text
-from envscan.codec import encode
 from envscan.engine.examine import examine
-from envscan.errors import ScanError
-from envscan.facts.distributions import normalise
-from envscan.facts.snapshot import Snapshot
-from envscan.inputs import Inputs
-from envscan.probes.imports import which as modules
-from envscan.probes.native import which as libraries
-from envscan.redact.secrets import scrubbed
-from envscan.render.terminal import printable
-from envscan.render.which import library_lines, module_lines
-from envscan.report import SCHEMA_VERSION
+from envscan.model.codec import encode
+from envscan.model.errors import ScanError
+from envscan.model.facts.distributions import normalise
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.redact.secrets import scrubbed
+from envscan.model.report import SCHEMA_VERSION
+from envscan.output.terminal import printable
+from envscan.output.which import library_lines, module_lines
+from envscan.sources.native import which as libraries
+from envscan.sources.python.imports import which as modules
+from envscan.system.inputs import Inputs
 
 NOT_FOUND = 1
 

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from envscan import knowledge, rules
-from envscan.checks import Check
 from envscan.engine import gaps, unforeseen, waivers
-from envscan.errors import ScanError
 from envscan.knowledge import plugins
+from envscan.model.check import Check
+from envscan.model.errors import ScanError
 
 
 class Description(NamedTuple):

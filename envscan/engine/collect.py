@@ -4,15 +4,16 @@ import os
 import time
 from graphlib import TopologicalSorter
 
-from envscan import __version__, codec
-from envscan.cache import Cache
-from envscan.engine.request import Request
+from envscan import __version__
 from envscan.engine.runner import Answer, Runner
-from envscan.facts.machine import Machine
-from envscan.facts.snapshot import SUBJECTS, Snapshot
-from envscan.inputs import Inputs
-from envscan.probes import interpreter, management, target, variables
-from envscan.probes.probes import PROBES, filled
+from envscan.model import codec, variables
+from envscan.model.facts.machine import Machine
+from envscan.model.facts.snapshot import SUBJECTS, Snapshot
+from envscan.model.request import Request
+from envscan.sources.probes import PROBES, filled
+from envscan.sources.python import interpreter, management, target
+from envscan.system.cache import Cache
+from envscan.system.inputs import Inputs
 
 # A hanging driver must leave time for the verdict, and for the trials.
 _DRIVER_SHARE_OF_TIME = 0.6
@@ -39,13 +40,13 @@ def collect(request: Request, cache: Cache, deadline: float) -> Snapshot:
 
 
 def _machine_of(report: str) -> Machine:
-    from envscan import saved
+    from envscan.sources import saved
 
     return saved.load(report).machine._replace(assumed=True)
 
 
 def _machine(request: Request) -> Answer:
-    from envscan.probes.machine import probe
+    from envscan.sources.machine import probe
 
     deadline = time.monotonic() + request.timeout * _DRIVER_SHARE_OF_TIME
     facts, unchecked = probe(

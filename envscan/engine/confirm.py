@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 
 from envscan.engine.unforeseen import other_cause
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import TrialResult
-from envscan.findings import Depth, Fault
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import TrialResult
+from envscan.model.faults import Depth, Fault
 
 # What an import says when the session, not the installation, lacks something.
 _BY_NATURE = (

@@ -3,12 +3,12 @@
 import time
 
 from envscan import knowledge
-from envscan.cache import Cache, private_folder
 from envscan.engine.collect import collect
 from envscan.engine.judge import judge, predict, suspects
-from envscan.engine.request import Request
-from envscan.findings import Judgement
-from envscan.redact.secrets import without_collected_secrets
+from envscan.model.faults import Judgement
+from envscan.model.redact.secrets import without_collected_secrets
+from envscan.model.request import Request
+from envscan.system.cache import Cache, private_folder
 
 
 def examine(request: Request) -> Judgement:
@@ -20,11 +20,11 @@ def examine(request: Request) -> Judgement:
     if len(knowledge.tables) > len(compiled):
         cache.put("tables", knowledge.tables)
     if request.confirm and not request.job.node_only and (trials := suspects(predicted)):
-        from envscan.probes.trials import run_trials
+        from envscan.sources.proofs.trials import run_trials
 
         snapshot = snapshot._replace(trials=run_trials(snapshot, trials, request.variables, deadline))
     if request.job.deep:
-        from envscan.probes import deep
+        from envscan.sources.proofs import deep
 
         snapshot = snapshot._replace(deep=deep.probe(snapshot, request.variables, deadline, request.progress))
     snapshot = without_collected_secrets(snapshot, request.variables)

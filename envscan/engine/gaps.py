@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from envscan.facts import Unchecked
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault
-from envscan.wording import listed
+from envscan.model.facts import Unchecked
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault
+from envscan.model.wording import listed
 
 IDS = {
     "scan-incomplete": """Something that the verdict depends on could not be judged

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from envscan.facts.distributions import Distribution
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, DropPathEntry, Fault, Remove, Step
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, DropPathEntry, Fault, Remove, Step
 
 _PLACES = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH"}
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from envscan.engine import catalogue, gaps, survival, waivers
 from envscan.engine.confirm import confirm
 from envscan.engine.merge import merge
-from envscan.errors import failure_text
-from envscan.facts import Unchecked
-from envscan.facts.snapshot import SUBJECTS, Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import GRAVITY, Fault, Judgement
 from envscan.knowledge import plugins
-from envscan.wording import listed
+from envscan.model.errors import failure_text
+from envscan.model.facts import Unchecked
+from envscan.model.facts.snapshot import SUBJECTS, Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import GRAVITY, Fault, Judgement
+from envscan.model.wording import listed
 
 
 def judge(snapshot: Snapshot, predicted: Judgement | None = None) -> Judgement:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from envscan.facts.imports import Imports
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import GRAVITY, Depth, Fault
-from envscan.wording import listed
+from envscan.model.facts.imports import Imports
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import GRAVITY, Depth, Fault
+from envscan.model.wording import listed
 
 _OTHER_VIEWS_SHOWN = 6
 

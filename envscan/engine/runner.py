@@ -7,14 +7,15 @@ from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
-from envscan import children, codec, interruptions
-from envscan.cache import Cache
-from envscan.engine.request import Request
-from envscan.engine.workers import Worker, WorkFailed, may_fork
-from envscan.facts import Unchecked
-from envscan.facts.snapshot import Snapshot
-from envscan.inputs import Inputs
-from envscan.probes.probes import PROBES, filled, subject_of
+from envscan.model import codec
+from envscan.model.facts import Unchecked
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.request import Request
+from envscan.sources.probes import PROBES, filled, subject_of
+from envscan.system import children, interruptions
+from envscan.system.cache import Cache
+from envscan.system.inputs import Inputs
+from envscan.system.workers import Worker, WorkFailed, may_fork
 
 Answer = dict[str, Any]  # plain JSON: "facts", "unchecked", and a "digest" of the facts
 

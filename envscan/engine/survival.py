@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from envscan.facts.imports import Guarded, catches
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial, TrialResult
-from envscan.findings import Fault
+from envscan.model.facts.imports import Guarded, catches
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial, TrialResult
+from envscan.model.faults import Fault
 
 
 def trials(fault: Fault, snapshot: Snapshot) -> Iterator[Trial]:

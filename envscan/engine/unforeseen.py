@@ -2,9 +2,9 @@
 
 import re
 
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import TrialResult
-from envscan.findings import Fault, RestoreName
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import TrialResult
+from envscan.model.faults import Fault, RestoreName
 
 IDS = {
     "import-fails": """An import fails on something that reading did not foresee

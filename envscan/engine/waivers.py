@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.facts.distributions import normalise
-from envscan.findings import Fault
+from envscan.model.facts.distributions import normalise
+from envscan.model.faults import Fault
 
 IDS = {
     "waiver-unused": """A waiver matches no finding

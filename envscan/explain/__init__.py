@@ -22,8 +22,8 @@ from envscan.explain.diagnosis import Diagnosis, Explanation, Weight
 from envscan.explain.lines import tidy
 from envscan.explain.reading import Reading
 from envscan.formats import logs
-from envscan.redact.secrets import scrubbed
-from envscan.report import Report
+from envscan.model.redact.secrets import scrubbed
+from envscan.model.report import Report
 
 
 def read(stream: IO[bytes]) -> Reading:

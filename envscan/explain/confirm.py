@@ -8,9 +8,9 @@ from envscan.explain.diagnosis import Diagnosis, Weight
 from envscan.explain.installations import same_folder
 from envscan.explain.paths import locate
 from envscan.explain.reading import Reading
-from envscan.facts.snapshot import Snapshot
-from envscan.knowledge.versions import matches
-from envscan.report import Finding, Report, snapshot_of
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.report import Finding, Report, snapshot_of
+from envscan.model.versions import matches
 
 _MOST_ADDED = 3
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from envscan.explain.diagnosis import Diagnosis, Weight
 from envscan.explain.paths import Place, locate
 from envscan.explain.reading import Reading, distribution
-from envscan.knowledge.versions import series
+from envscan.model.versions import series
 
 
 def diagnose(reading: Reading) -> Iterator[Diagnosis]:

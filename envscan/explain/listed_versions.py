@@ -8,7 +8,7 @@ from envscan.explain.diagnosis import Diagnosis, Weight
 from envscan.explain.listings import Listed
 from envscan.explain.reading import Reading
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import major, matches, series
+from envscan.model.versions import major, matches, series
 
 _NO_GPU = ("gpu-not-visible", "cuda-init-failed", "checkpoint-needs-gpu")
 

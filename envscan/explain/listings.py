@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 
 from envscan.explain.lines import Line
-from envscan.facts.distributions import normalise
+from envscan.model.facts.distributions import normalise
 
 _VERSION = r"(?P<version>\d{1,4}\.\d{1,4}[\w.+]{0,40})"
 # `name==1.0`, `name 1.0 build channel`, `- name=1.0=build`, after collect_env's `[pip3]` or a table's bar

@@ -11,8 +11,8 @@ from envscan.explain.diagnosis import Cause, Diagnosis, Weight
 from envscan.explain.lines import Line
 from envscan.explain.paths import locate
 from envscan.explain.tracebacks import Failure
-from envscan.facts.distributions import normalise
 from envscan.knowledge import load
+from envscan.model.facts.distributions import normalise
 
 _BINARY = re.compile(r"(?<![^\s'\"`(])[^\s'\"`(]{1,400}?\.(?:so|dll|pyd|dylib)\b[\d.]{0,20}")
 _NAMESPACE = re.compile(r"(?:'(?!aten)(?=\w{1,40}::)|_OpNamespace' '(?!aten)(?=\w{1,40}'))(\w{1,40})")

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from envscan.explain.diagnosis import Diagnosis, Explanation
-from envscan.facts.snapshot import Snapshot
-from envscan.render.terminal import paint, printable
-from envscan.report import SCHEMA_VERSION, Finding, Fix, Report, snapshot_of
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.report import SCHEMA_VERSION, Finding, Fix, Report, snapshot_of
+from envscan.output.terminal import paint, printable
 
 _CAUSES = {
     "environment": ("the environment", "error"),
@@ -23,7 +23,7 @@ _NOTHING = (
 
 def hide_names(explanation: Explanation, report: Report | None) -> None:
     """Home folders, addresses, and the user and host that the report knows, in findings and quoted lines."""
-    from envscan.redact.reports import redacted
+    from envscan.model.redact.reports import redacted
 
     every = (*explanation.diagnoses, *explanation.ruled_out)
     findings = [

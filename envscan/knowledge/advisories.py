@@ -5,9 +5,9 @@ from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from envscan.facts.trials import Trial
-from envscan.findings import Severity
 from envscan.knowledge import load, names_in
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Severity
 
 
 class Case(NamedTuple):

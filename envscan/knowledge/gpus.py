@@ -4,9 +4,9 @@ import re
 import sys
 from typing import Literal
 
-from envscan.errors import ScanError
-from envscan.facts.machine import Driver, Gpu
 from envscan.knowledge import load
+from envscan.model.errors import ScanError
+from envscan.model.facts.machine import Driver, Gpu
 
 MOST_GPUS = 256
 _GPU_HINT = (

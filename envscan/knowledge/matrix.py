@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from envscan.findings import Severity
 from envscan.knowledge import load
-from envscan.knowledge.versions import compare, major, matches, numbers, series
+from envscan.model.faults import Severity
+from envscan.model.versions import compare, major, matches, numbers, series
 
 # minor: cubins run by minor-version compatibility, but this toolkit's PTX does not compile.
 DriverFit = Literal["full", "minor", "too old", "unknown"]

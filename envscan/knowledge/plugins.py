@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from envscan.checks import Check
+from envscan.model.check import Check
 
 GROUP = "envscan.plugins"
 

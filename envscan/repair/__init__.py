@@ -5,15 +5,15 @@
 
 from collections.abc import Sequence
 
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault, Reinstall
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault, Reinstall
+from envscan.model.report import Fix
 from envscan.repair import shells, surroundings, wording
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Plan
 from envscan.repair.schedule import schedule
 from envscan.repair.solver import solve
-from envscan.report import Fix
 
 
 def advise(snapshot: Snapshot, faults: Sequence[Fault]) -> list[Fix]:

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from envscan.errors import ScanError
+from envscan.model.errors import ScanError
 from envscan.repair import commands
 from envscan.repair.journal import Journal, Reach
 

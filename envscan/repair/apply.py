@@ -8,8 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from envscan import children, interruptions
-from envscan.engine.request import Request
+from envscan.model.request import Request
 from envscan.repair import commands, script
 from envscan.repair.index import LONGEST_CALL
 from envscan.repair.journal import Journal, Undone
@@ -17,6 +16,7 @@ from envscan.repair.live import Repair, with_settings
 from envscan.repair.plan import Action
 from envscan.repair.proof import prove
 from envscan.repair.shells import Shell
+from envscan.system import children, interruptions
 
 # Each installer's own switch: they then use their caches and local folders alone.
 _OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "CONDA_OFFLINE": "true", "MAMBA_OFFLINE": "true"}

@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import envscan
-from envscan import interruptions
-from envscan.errors import ScanError
-from envscan.redact.secrets import MASK, without_secrets
+from envscan.model.errors import ScanError
+from envscan.model.redact.secrets import MASK, without_secrets
 from envscan.repair import contents
+from envscan.system import interruptions
 
 _URL = r"\w+://[^\s\"';]+"
 

@@ -2,10 +2,10 @@
 
 import re
 
-from envscan.facts.distributions import Distribution
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import compare, matches, numbers, series
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.facts.distributions import Distribution
+from envscan.model.versions import compare, matches, numbers, series
 from envscan.repair.draft import Draft, Torch
 from envscan.repair.plan import Faults, ImpossibleError, Source
 

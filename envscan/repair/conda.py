@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.facts.distributions import CondaPackage
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import major
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.facts.distributions import CondaPackage
+from envscan.model.versions import major
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Action, Change, Stage, run
 from envscan.repair.surroundings import paths

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
-from envscan.inputs import Inputs
+from envscan.system.inputs import Inputs
 
 
 def read(path: str | Path) -> bytes:

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from envscan.facts.distributions import Distribution
+from envscan.model.facts.distributions import Distribution
 
 
 class Declared(NamedTuple):

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from envscan.redact.secrets import without_secrets
-from envscan.repair import ranges, script
+from envscan.model import ranges
+from envscan.model.redact.secrets import without_secrets
+from envscan.repair import script
 from envscan.repair.live import Repair
 from envscan.repair.plan import Faults, Remark
 from envscan.repair.shells import Shell

@@ -4,13 +4,13 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from envscan.facts.distributions import Distribution
-from envscan.facts.interpreter import Interpreter
-from envscan.facts.snapshot import Snapshot
 from envscan.formats.record import local_path
 from envscan.knowledge import removed
-from envscan.redact.secrets import without_secrets
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.interpreter import Interpreter
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.redact.secrets import without_secrets
 from envscan.repair.disk import Disk
 from envscan.repair.plan import Basis, Change, Faults, ImpossibleError, Remark, Source
 

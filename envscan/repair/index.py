@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from envscan import children
-from envscan.facts.distributions import normalise
-from envscan.findings import Fault
-from envscan.knowledge.versions import series
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.facts.distributions import normalise
+from envscan.model.faults import Fault
+from envscan.model.versions import series
 from envscan.repair.installers import Installer
+from envscan.system import children
 
 LONGEST_CALL = 300.0
 # uv lists no releases, so each costs a call: after this many, only the newest of each series is asked for.

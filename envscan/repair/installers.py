@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from envscan.knowledge.versions import compare
+from envscan.model.versions import compare
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Action, Source, run
 

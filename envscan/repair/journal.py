@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
-from envscan.errors import ScanError
+from envscan.model.errors import ScanError
 from envscan.repair import trees
 from envscan.repair.trees import Entry, Listing
 

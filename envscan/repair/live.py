@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from envscan.engine.examine import examine
 from envscan.engine.judge import judge
-from envscan.engine.request import Request
-from envscan.facts import Unchecked
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import DropPathEntry, Fault, MatchTorch, ReplaceTorch, SetVariable
-from envscan.redact.secrets import MASK
+from envscan.model.facts import Unchecked
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import DropPathEntry, Fault, MatchTorch, ReplaceTorch, SetVariable
+from envscan.model.redact.secrets import MASK
+from envscan.model.request import Request
 from envscan.repair import (
     commands,
     companions,

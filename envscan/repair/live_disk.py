@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from itertools import islice
 from typing import Any
 
-from envscan.facts.distributions import Distribution, normalise
-from envscan.facts.interpreter import Interpreter
 from envscan.formats.record import Recorded, wheel_record
+from envscan.model.facts.distributions import Distribution, normalise
+from envscan.model.facts.interpreter import Interpreter
 from envscan.repair import contents
 from envscan.repair.disk import Declared, Disk
 

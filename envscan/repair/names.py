@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 
-from envscan.facts.distributions import Distribution
-from envscan.findings import RestoreName
 from envscan.knowledge import matrix, removed
-from envscan.knowledge.versions import numbers, series
-from envscan.repair import companions, ranges
+from envscan.model import ranges
+from envscan.model.facts.distributions import Distribution
+from envscan.model.faults import RestoreName
+from envscan.model.versions import numbers, series
+from envscan.repair import companions
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Faults, ImpossibleError
 from envscan.repair.torch_choice import replace_torch

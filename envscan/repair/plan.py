@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from envscan.facts.distributions import Distribution
-from envscan.facts.interpreter import Interpreter
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.interpreter import Interpreter
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]

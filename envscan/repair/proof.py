@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from envscan.engine.examine import examine
 from envscan.engine.judge import judge
-from envscan.engine.request import Request
-from envscan.errors import ScanError
-from envscan.facts.trials import Trial
-from envscan.probes.trials import run_trials
+from envscan.model.errors import ScanError
+from envscan.model.facts.trials import Trial
+from envscan.model.request import Request
 from envscan.repair import to_mend
 from envscan.repair.live import Repair
 from envscan.repair.shells import Shell
+from envscan.sources.proofs.trials import run_trials
 
 Tell = Callable[[str], None]
 

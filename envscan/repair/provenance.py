@@ -4,8 +4,8 @@ import email.parser
 import glob
 import os
 
-from envscan.facts.distributions import Distribution
 from envscan.formats.record import sha256_of
+from envscan.model.facts.distributions import Distribution
 from envscan.repair import companions, contents
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index

@@ -4,13 +4,13 @@ import os
 import time
 from collections.abc import Iterator
 
-from envscan.engine.request import Request
-from envscan.facts.snapshot import Snapshot
-from envscan.probes import interpreter, target
-from envscan.probes.integrity.files import is_binary
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.request import Request
 from envscan.repair.journal import Reach, is_environment
 from envscan.repair.live_disk import record_of
 from envscan.repair.plan import Plan
+from envscan.sources.python import interpreter, target
+from envscan.sources.python.integrity.files import is_binary
 
 
 def prefix_of(request: Request) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 from envscan.engine.examine import examine
 from envscan.engine.judge import judge
-from envscan.engine.request import Request
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault, Install, MatchTorch, RestoreName
 from envscan.knowledge import removed
-from envscan.knowledge.versions import numbers, series
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault, Install, MatchTorch, RestoreName
+from envscan.model.request import Request
+from envscan.model.versions import numbers, series
 from envscan.repair.companions import PARTNERS
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index

@@ -1,6 +1,7 @@
 """Ranges to exact versions, by the installer's dry run, guarding the dependants that it would ignore."""
 
-from envscan.repair import conda, overlay, projects, ranges, wheels
+from envscan.model import ranges
+from envscan.repair import conda, overlay, projects, wheels
 from envscan.repair.companions import is_compiled
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index, RefusedError

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from envscan.facts.distributions import Distribution
-from envscan.findings import Fault
+from envscan.model.facts.distributions import Distribution
+from envscan.model.faults import Fault
 from envscan.repair import conda, installers, overlay, projects, surroundings, wheels
 from envscan.repair.companions import is_compiled
 from envscan.repair.draft import Draft

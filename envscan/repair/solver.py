@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from envscan.facts.distributions import Distribution, normalise
-from envscan.findings import (
+from envscan.model import ranges
+from envscan.model.facts.distributions import Distribution, normalise
+from envscan.model.faults import (
     GRAVITY,
     Administrator,
     DropPathEntry,
@@ -20,7 +21,7 @@ from envscan.findings import (
     SetVariable,
     Step,
 )
-from envscan.repair import companions, ranges
+from envscan.repair import companions
 from envscan.repair.draft import Draft
 from envscan.repair.names import restore_name
 from envscan.repair.plan import Faults, ImpossibleError, Remark, Source

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from envscan.facts.distributions import Distribution
-from envscan.findings import DropPathEntry, Fault, SetAside, SetVariable
-from envscan.redact.secrets import without_secrets
+from envscan.model.facts.distributions import Distribution
+from envscan.model.faults import DropPathEntry, Fault, SetAside, SetVariable
+from envscan.model.redact.secrets import without_secrets
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Action, Change, Faults, Remark, Stage
 

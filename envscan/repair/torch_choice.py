@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import compare, major, numbers, series
-from envscan.repair import companions, ranges
+from envscan.model import ranges
+from envscan.model.versions import compare, major, numbers, series
+from envscan.repair import companions
 from envscan.repair.draft import Draft, Torch
 from envscan.repair.plan import Faults, ImpossibleError, Source
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from envscan.repair import ranges
+from envscan.model import ranges
+from envscan.model.wording import listed
 from envscan.repair.plan import Change, Faults
-from envscan.wording import listed
 
 
 def faults_of(changes: Iterable[Change]) -> Faults:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts import Unchecked
-from envscan.facts.deep import DeepStep
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Depth, Fault, Severity
+from envscan.model.check import declare
+from envscan.model.facts import Unchecked
+from envscan.model.facts.deep import DeepStep
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Depth, Fault, Severity
 
 IDS = {
     "deep-step-failed": """An operation of --deep raises an error

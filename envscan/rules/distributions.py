@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from envscan import knowledge
-from envscan.checks import declare
-from envscan.facts.distributions import Distribution, Requirement
-from envscan.facts.interpreter import Interpreter
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Depth, Fault, Install, MatchTorch, Reinstall, ReplaceTorch, SetAside, Step
-from envscan.knowledge.versions import matches
+from envscan.model.check import declare
+from envscan.model.facts.distributions import Distribution, Requirement
+from envscan.model.facts.interpreter import Interpreter
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Depth, Fault, Install, MatchTorch, Reinstall, ReplaceTorch, SetAside, Step
+from envscan.model.versions import matches
 
 IDS = {
     "requirement-missing": """A declared requirement is not installed

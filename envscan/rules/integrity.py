@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 
-from envscan.checks import declare
-from envscan.facts.distributions import Distribution
-from envscan.facts.integrity import Damage, DamagedFile, Overlap
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Administrator, Depth, Fault, Reinstall, Remove, Severity
-from envscan.wording import counted, listed
+from envscan.model.check import declare
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.integrity import Damage, DamagedFile, Overlap
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Administrator, Depth, Fault, Reinstall, Remove, Severity
+from envscan.model.wording import counted, listed
 
 IDS = {
     "files-missing": """Installed files are missing

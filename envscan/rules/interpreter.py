@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.interpreter import Interpreter
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault, Severity
+from envscan.model.check import declare
+from envscan.model.facts.interpreter import Interpreter
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault, Severity
 
 IDS = {
     "torch-not-installed": """The scanned Python has no torch

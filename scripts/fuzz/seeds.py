@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # the fuzzer instruments envscan as it is imported
-    from envscan.facts.snapshot import Snapshot
+    from envscan.model.facts.snapshot import Snapshot
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 LIBRARY, SITE = Path(sysconfig.get_path("stdlib")), Path(sysconfig.get_path("purelib"))
@@ -164,7 +164,7 @@ def own_report() -> bytes:
 
 @cache
 def own_snapshot() -> "Snapshot":
-    from envscan import saved
+    from envscan.sources import saved
 
     return saved.snapshot_in(json.loads(own_report()), "the seed")
 

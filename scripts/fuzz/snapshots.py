@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from envscan.facts.snapshot import Snapshot
+from envscan.model.facts.snapshot import Snapshot
 
 _TEXTS = (
     *("", " ", "\n", "\0", "\udc80", "\ud800", "²", "{x}", "%s", "(", "\\", "'", "-", ".", "..", "/", "C:\\"),

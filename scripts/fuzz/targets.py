@@ -109,7 +109,7 @@ def notebooks(data: bytes) -> None:
 
 
 def settings(data: bytes) -> None:
-    from envscan import config
+    from envscan.cli import config
 
     for name in (config.OWN_FILE, config.PROJECT_FILE):
         with _files({name: data}) as folder, suppress(config.SettingsError):
@@ -118,9 +118,9 @@ def settings(data: bytes) -> None:
 
 def metadata(data: bytes) -> None:
     """The same bytes as each file that an installer leaves about a distribution."""
-    from envscan.facts.interpreter import PathEntry
-    from envscan.inputs import Inputs
-    from envscan.probes import distributions, imports
+    from envscan.model.facts.interpreter import PathEntry
+    from envscan.sources.python import distributions, imports
+    from envscan.system.inputs import Inputs
 
     names = "METADATA WHEEL RECORD INSTALLER direct_url.json top_level.txt".split()
     files = {f"a-1.dist-info/{name}": data for name in names}
@@ -136,8 +136,8 @@ def metadata(data: bytes) -> None:
 
 def commands(data: bytes) -> None:
     """A job's command line, with a word on each line, and the first lines of its program."""
-    from envscan.errors import ScanError
-    from envscan.preflight.command import target_of
+    from envscan.model.errors import ScanError
+    from envscan.sources.job.command import target_of
 
     words = os.fsdecode(data.replace(b"\0", b"")).split("\n")
     with _files(dict.fromkeys(("job", "torchrun", "deepspeed", "accelerate"), data)) as folder:
@@ -147,7 +147,7 @@ def commands(data: bytes) -> None:
 
 
 def secrets(data: bytes) -> None:
-    from envscan.redact.secrets import without_secrets
+    from envscan.model.redact.secrets import without_secrets
 
     without_secrets(os.fsdecode(data))
 
@@ -177,10 +177,11 @@ def logs(data: bytes) -> None:
 
 
 def reports(data: bytes) -> None:
-    from envscan import rules, saved
+    from envscan import rules
     from envscan.engine.judge import judge
-    from envscan.errors import ScanError
+    from envscan.model.errors import ScanError
     from envscan.repair import advise
+    from envscan.sources import saved
 
     with tempfile.TemporaryDirectory() as folder:
         odd, usual = os.path.join(folder, "odd.json"), os.path.join(folder, "usual.json")
@@ -201,7 +202,7 @@ def _command(name: str, *arguments: str) -> None:
     """As the command line runs it, but for the last resort that turns any exception into a message."""
     import argparse
 
-    from envscan.errors import ScanError
+    from envscan.model.errors import ScanError
 
     command, parser = import_module(f"envscan.cli.{name}"), argparse.ArgumentParser()
     command.configure(parser)

@@ -10,7 +10,7 @@ from scripts.wine.cases import TORCH_1_13
 # A grandchild holds the pipe, and must end with the child.
 _ORPHAN = """
 import os, psutil, sys, time
-from envscan.children import Child
+from envscan.system.children import Child
 code = '''import subprocess, sys
 print(subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"], stdout=1).pid, "caf\\\\xe9")'''
 number, word = Child([sys.executable, "-c", code], os.environ).wait(time.monotonic() + 120).output.split()

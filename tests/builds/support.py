@@ -6,11 +6,11 @@ import subprocess
 
 import pytest
 
-from envscan.facts.builds import Builds, TorchBuild
-from envscan.facts.machine import Driver, Gpu, Machine
-from envscan.findings import Fault
 from envscan.formats.fatbin import MAGIC
 from envscan.knowledge import matrix
+from envscan.model.facts.builds import Builds, TorchBuild
+from envscan.model.facts.machine import Driver, Gpu, Machine
+from envscan.model.faults import Fault
 from tests.support import snapshots
 from tests.support.snapshots import dist, snapshot
 

@@ -3,10 +3,10 @@ from packaging.requirements import Requirement as Declared
 
 from envscan import knowledge
 from envscan.engine import catalogue
-from envscan.facts.distributions import Requirement, normalise
-from envscan.facts.job import Job
 from envscan.knowledge import advisories
-from envscan.knowledge.versions import matches
+from envscan.model.facts.distributions import Requirement, normalise
+from envscan.model.facts.job import Job
+from envscan.model.versions import matches
 from tests.builds.examples import examples
 from tests.builds.support import faults, machine, verdicts
 from tests.support.snapshots import PYTHON, dist

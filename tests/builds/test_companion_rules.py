@@ -1,9 +1,9 @@
 import pytest
 
-from envscan.facts.builds import CompanionBuild
-from envscan.facts.distributions import Requirement
-from envscan.facts.native import LibraryCopy, LoadFailure, Native, RequestedLibrary
-from envscan.findings import Install, MatchTorch, SetVariable
+from envscan.model.facts.builds import CompanionBuild
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.native import LibraryCopy, LoadFailure, Native, RequestedLibrary
+from envscan.model.faults import Install, MatchTorch, SetVariable
 from tests.builds.support import faults, machine, torch_build, verdicts
 from tests.support.snapshots import PYTHON, dist
 

@@ -1,9 +1,9 @@
 import pytest
 
-from envscan.facts.builds import DglBuild
-from envscan.facts.job import Job
-from envscan.facts.trials import Trial
-from envscan.findings import DropPathEntry, MatchTorch, SetAside, SetVariable
+from envscan.model.facts.builds import DglBuild
+from envscan.model.facts.job import Job
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import DropPathEntry, MatchTorch, SetAside, SetVariable
 from tests.builds.support import faults, machine, torch_build, verdicts
 from tests.support.snapshots import PYTHON, USER_SITE, dist
 

@@ -1,12 +1,12 @@
 import pytest
 
-from envscan.facts import Unchecked
-from envscan.facts.builds import CompanionBuild, DglBuild
-from envscan.facts.cuda import Cuda, CudaLibrary, Toolkit
-from envscan.facts.distributions import Requirement
-from envscan.facts.job import Job
-from envscan.facts.machine import Driver, Gpu, Machine
-from envscan.findings import ReplaceTorch
+from envscan.model.facts import Unchecked
+from envscan.model.facts.builds import CompanionBuild, DglBuild
+from envscan.model.facts.cuda import Cuda, CudaLibrary, Toolkit
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Driver, Gpu, Machine
+from envscan.model.faults import ReplaceTorch
 from tests.builds.support import faults, machine, results, torch_build, verdicts
 from tests.support.snapshots import dist
 

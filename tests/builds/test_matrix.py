@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from envscan import knowledge
-from envscan.knowledge import matrix, versions
+from envscan.knowledge import matrix
+from envscan.model import versions
 from tests.support.sources import is_source
 
 releases = st.lists(st.integers(0, 12), min_size=1, max_size=4).map(lambda parts: ".".join(map(str, parts)))

@@ -7,11 +7,11 @@ import sys
 
 import pytest
 
-from envscan import cache, inputs
-from envscan.cache import Cache, private_folder
 from envscan.engine.runner import Runner
-from envscan.inputs import Inputs
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
+from envscan.system import cache, inputs
+from envscan.system.cache import Cache, private_folder
+from envscan.system.inputs import Inputs
 from tests.support.envs import problems, write
 
 
@@ -114,7 +114,7 @@ def test_the_cache_is_private_and_optional(env):
 def test_hundreds_of_writers_take_turns_and_never_tear_an_entry(tmp_path):
     crowd = """
 import os, sys, time
-from envscan.cache import Cache
+from envscan.system.cache import Cache
 store = Cache(sys.argv[1])
 for number in range(200):
     if os.fork() == 0:

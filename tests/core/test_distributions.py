@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
 from tests.support.envs import Env, problems, write
 
 

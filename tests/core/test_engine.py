@@ -6,13 +6,14 @@ import time
 
 import pytest
 
-from envscan import codec, rules
+from envscan import rules
 from envscan.engine.merge import merge
-from envscan.facts.imports import Imports
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, Fault
-from envscan.probes import integrity
-from envscan.report import snapshot_of
+from envscan.model import codec
+from envscan.model.facts.imports import Imports
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, Fault
+from envscan.model.report import snapshot_of
+from envscan.sources.python import integrity
 from tests.support.envs import problems
 from tests.support.snapshots import snapshot
 

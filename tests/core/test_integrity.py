@@ -7,11 +7,11 @@ import os
 
 import pytest
 
-from envscan.facts.distributions import Packages
-from envscan.inputs import Inputs
-from envscan.probes import integrity
-from envscan.probes.file_owners import FileOwners
-from envscan.report import snapshot_of
+from envscan.model.facts.distributions import Packages
+from envscan.model.report import snapshot_of
+from envscan.sources.file_owners import FileOwners
+from envscan.sources.python import integrity
+from envscan.system.inputs import Inputs
 from tests.support.envs import problems, write
 
 

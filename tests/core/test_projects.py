@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from envscan.probes.project import poetry_mark
+from envscan.sources.python.project import poetry_mark
 from tests.hardening.commands import need, with_a_fault
 from tests.support.envs import Env, write
 

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import envscan
-from envscan.probes import target
+from envscan.sources.python import target
 from tests.support.envs import Env, problems, write
 
 

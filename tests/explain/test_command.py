@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from envscan.facts import Unchecked
-from envscan.facts.builds import Builds, TorchBuild
-from envscan.report import Finding, Fix, Report
+from envscan.model.facts import Unchecked
+from envscan.model.facts.builds import Builds, TorchBuild
+from envscan.model.report import Finding, Fix, Report
 from tests.support.explaining import SITE, explanation, first, traceback
 from tests.support.snapshots import dist, snapshot
 

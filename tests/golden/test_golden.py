@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from envscan import config
-from envscan.cli import main
+from envscan.cli import config, main
 
 INPUTS, OUTPUTS = Path(__file__).parent / "inputs", Path(__file__).parent / "outputs"
 REPORTS = sorted(path.stem for path in INPUTS.glob("*.json"))

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from envscan import inputs
+from envscan.system import inputs
 from tests.hardening.commands import UNPRIVILEGED, answer, need, with_a_fault
 from tests.support.envs import problems, write
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from envscan import children, interruptions
+from envscan.system import children, interruptions
 from tests.hardening.commands import survivors, with_a_fault
 from tests.support.envs import ENVSCAN, write
 

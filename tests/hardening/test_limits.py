@@ -8,12 +8,15 @@ import struct
 
 import pytest
 
-from envscan import ScanError, codec, config, saved
-from envscan.facts.job import Job
+from envscan import ScanError
+from envscan.cli import config
 from envscan.formats import fatbin, ldcache, logs, pysource, pysource_notebook, pysource_tree, record
 from envscan.formats.elf import Elf, ElfError
 from envscan.formats.pe import Pe, PeError
-from envscan.inputs import Inputs
+from envscan.model import codec
+from envscan.model.facts.job import Job
+from envscan.sources import saved
+from envscan.system.inputs import Inputs
 from scripts.fuzz import seeds
 from tests.hardening.commands import blamed, report, with_a_fault
 from tests.support.envs import write

@@ -2,8 +2,8 @@
 
 import pytest
 
-from envscan import inputs
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
+from envscan.system import inputs
 from tests.hardening.commands import answer, need
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.stack import install

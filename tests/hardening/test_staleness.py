@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from envscan import inputs
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
+from envscan.system import inputs
 from tests.hardening.commands import need
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.stack import install

@@ -8,7 +8,7 @@ import zipapp
 
 import pytest
 
-from envscan.preflight.command import target_of
+from envscan.sources.job.command import target_of
 from tests.schedulers.jobs import program
 from tests.support import pythons
 from tests.support.envs import Env, problems, write

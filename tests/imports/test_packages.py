@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from envscan.engine.examine import examine
-from envscan.engine.request import Request
+from envscan.model.request import Request
 from tests.support.envs import problems, write
 
 SUFFIX = importlib.machinery.EXTENSION_SUFFIXES[0]

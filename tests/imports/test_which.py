@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envscan import knowledge
-from envscan.facts.interpreter import PathEntry
-from envscan.inputs import Inputs
-from envscan.probes.imports.finder import Finder
+from envscan.model.facts.interpreter import PathEntry
+from envscan.sources.python.imports.finder import Finder
+from envscan.system.inputs import Inputs
 from tests.support.envs import write
 from tests.support.snapshots import PYTHON
 

@@ -2,11 +2,11 @@ import time
 
 import pytest
 
-from envscan.facts.job import Job
-from envscan.facts.machine import Limits
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault
-from envscan.probes.machine import probe
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Limits
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault
+from envscan.sources.machine import probe
 from tests.support import snapshots
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from envscan.errors import ScanError
 from envscan.knowledge import matrix
 from envscan.knowledge.gpus import capability_of, parse_assumptions
+from envscan.model.errors import ScanError
 
 NAMES = {
     "3.7": ["Tesla K80"],

@@ -5,16 +5,16 @@ import sys
 
 import pytest
 
-from envscan.facts.builds import Builds, TorchBuild
-from envscan.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
-from envscan.facts.distributions import Requirement
-from envscan.facts.job import Job
-from envscan.facts.machine import Driver, Gpu, Machine
-from envscan.facts.native import Native, VariableEntry
-from envscan.findings import DropPathEntry, Install, Reinstall, Remove, ReplaceTorch, SetVariable
-from envscan.inputs import Inputs
-from envscan.probes.cuda import probe
-from envscan.probes.cuda.tools import read_banner
+from envscan.model.facts.builds import Builds, TorchBuild
+from envscan.model.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Driver, Gpu, Machine
+from envscan.model.facts.native import Native, VariableEntry
+from envscan.model.faults import DropPathEntry, Install, Reinstall, Remove, ReplaceTorch, SetVariable
+from envscan.sources.cuda import probe
+from envscan.sources.cuda.tools import read_banner
+from envscan.system.inputs import Inputs
 from tests.support.driver import need_gcc
 from tests.support.envs import write
 from tests.support.snapshots import dist, results, snapshot
@@ -91,7 +91,7 @@ def test_cuda_home_beats_path_and_every_toolkit_is_listed(tmp_path):
 
 @posix
 def test_tool_is_run_again_only_when_it_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr("envscan.inputs.SETTLE_NS", -(10**9))
+    monkeypatch.setattr("envscan.system.inputs.SETTLE_NS", -(10**9))
     root, known = toolkit(tmp_path, "12.4"), {}
 
     def version():

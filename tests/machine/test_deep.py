@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from envscan.api import report_on
-from envscan.children import agent
-from envscan.engine.request import Request
-from envscan.facts.deep import Deep, DeepStep
-from envscan.facts.job import Job
-from envscan.facts.machine import Gpu, Machine
-from envscan.facts.trials import Trial, TrialResult
-from envscan.findings import Fault
+from envscan.model.facts.deep import Deep, DeepStep
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Gpu, Machine
+from envscan.model.facts.trials import Trial, TrialResult
+from envscan.model.faults import Fault
+from envscan.model.request import Request
 from envscan.rules.deep import check
+from envscan.system.children import agent
 from tests.support.envs import problems, write
 from tests.support.snapshots import dist, snapshot
 

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from envscan.findings import DropPathEntry
+from envscan.model.faults import DropPathEntry
 from tests.support.driver import GIB, gpu, install, uuid
 
 NODE, ENVIRONMENT = ("error", "node"), ("error", "environment")

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from envscan.facts.job import Job
-from envscan.facts.machine import (
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import (
     Driver,
     DriverLibrary,
     Gpu,
@@ -21,8 +21,8 @@ from envscan.facts.machine import (
     Space,
     Xid,
 )
-from envscan.facts.snapshot import Snapshot
-from envscan.probes.machine import host, kernel
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources.machine import host, kernel
 from tests.support.envs import ENVSCAN
 from tests.support.snapshots import results
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envscan.facts.machine import Gpu, MigInstance
-from envscan.probes.machine.visible import select
+from envscan.model.facts.machine import Gpu, MigInstance
+from envscan.sources.machine.visible import select
 
 GPUS = (
     Gpu("A", uuid="GPU-8932f937-aa", index=0),

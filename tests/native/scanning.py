@@ -1,7 +1,7 @@
 """What a real scan of a small environment says about its libraries."""
 
 from envscan.engine.judge import judge
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
 from envscan.rules import native
 
 

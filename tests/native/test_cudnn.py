@@ -2,8 +2,8 @@
 
 import pytest
 
-from envscan.findings import DropPathEntry
-from envscan.report import snapshot_of
+from envscan.model.faults import DropPathEntry
+from envscan.model.report import snapshot_of
 from tests.native.compiling import library
 from tests.native.scanning import faults, reproduced
 from tests.native.stack import install

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from envscan.findings import Administrator, Install, Reinstall, Remove, SetVariable
-from envscan.inputs import Inputs
-from envscan.probes.native import probe
-from envscan.probes.native.elf import libraries
-from envscan.report import snapshot_of
+from envscan.model.faults import Administrator, Install, Reinstall, Remove, SetVariable
+from envscan.model.report import snapshot_of
+from envscan.sources.native import probe
+from envscan.sources.native.elf import libraries
+from envscan.system.inputs import Inputs
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.scanning import assert_healthy, faults, reproduced
 from tests.native.stack import install
@@ -163,6 +163,6 @@ def test_other_loaders_and_unreadable_interpreters_are_unchecked(fields):
 
 def test_the_windows_loader_is_not_imported_with_the_probe():
     code = (
-        "import sys, envscan.probes.native as n; print([m for m in sys.modules if n.__name__ + '.pe' in m])"
+        "import sys, envscan.sources.native as n; print([m for m in sys.modules if n.__name__ + '.pe' in m])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

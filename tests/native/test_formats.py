@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from envscan.formats.elf import Elf, ElfError, gnu_hash
 from envscan.formats.ldcache import CacheError, read_entries
-from envscan.probes.native.elf.demangle import demangle
+from envscan.sources.native.elf.demangle import demangle
 from tests.native.compiling import library
 from tests.support.driver import need_gcc
 

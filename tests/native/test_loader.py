@@ -6,10 +6,10 @@ import subprocess
 
 import pytest
 
-from envscan.inputs import Inputs
-from envscan.probes.native.elf.libraries import ElfLibraries
-from envscan.probes.native.elf.loader import GlibcProcess
-from envscan.probes.native.elf.search import GlibcSearch, variable_entries
+from envscan.sources.native.elf.libraries import ElfLibraries
+from envscan.sources.native.elf.loader import GlibcProcess
+from envscan.sources.native.elf.search import GlibcSearch, variable_entries
+from envscan.system.inputs import Inputs
 from tests.native.compiling import library
 from tests.support.driver import need_gcc
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envscan.findings import Install, Remove
+from envscan.model.faults import Install, Remove
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.scanning import faults
 from tests.native.stack import install

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from envscan.findings import DropPathEntry, Install, MatchTorch, Reinstall, Remove, SetVariable
-from envscan.report import snapshot_of
+from envscan.model.faults import DropPathEntry, Install, MatchTorch, Reinstall, Remove, SetVariable
+from envscan.model.report import snapshot_of
 from envscan.rules import native
 from tests.native.compiling import SUFFIX, extension, library
 from tests.native.scanning import assert_healthy, faults, reproduced

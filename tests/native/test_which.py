@@ -1,9 +1,9 @@
 """`envscan which` for a shared library."""
 
-from envscan.inputs import Inputs
-from envscan.probes.native.which import search
-from envscan.render.which import library_lines
-from envscan.report import snapshot_of
+from envscan.model.report import snapshot_of
+from envscan.output.which import library_lines
+from envscan.sources.native.which import search
+from envscan.system.inputs import Inputs
 from tests.native.compiling import library
 from tests.native.stack import JIT
 

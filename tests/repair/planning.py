@@ -1,8 +1,8 @@
 """Offline plans from facts built by hand."""
 
-from envscan.facts.distributions import Requirement
-from envscan.facts.interpreter import Management
-from envscan.findings import Fault
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.interpreter import Management
+from envscan.model.faults import Fault
 from envscan.repair import advise
 from tests.support.snapshots import dist, snapshot
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from envscan.facts.builds import Builds, DglBuild, TorchBuild
-from envscan.facts.distributions import CondaPackage, Packages
-from envscan.facts.integrity import Damage, DamagedFile, Integrity, Overlap
-from envscan.facts.interpreter import Management
-from envscan.facts.machine import Gpu, Machine
-from envscan.facts.trials import Trial
-from envscan.findings import (
+from envscan.model.facts.builds import Builds, DglBuild, TorchBuild
+from envscan.model.facts.distributions import CondaPackage, Packages
+from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap
+from envscan.model.facts.interpreter import Management
+from envscan.model.facts.machine import Gpu, Machine
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import (
     Administrator,
     DropPathEntry,
     Install,

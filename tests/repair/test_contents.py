@@ -1,7 +1,7 @@
 import pytest
 
 from envscan.knowledge import removed
-from envscan.repair import ranges
+from envscan.model import ranges
 from envscan.repair.contents import has_name, imports_name
 from tests.support.envs import write
 from tests.support.sources import is_source

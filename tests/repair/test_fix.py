@@ -299,7 +299,7 @@ def test_uv_project_has_its_requirement_changed_in_its_own_group(shop):
 
 
 def test_read_only_environment_gets_an_overlay(shop, monkeypatch):
-    from envscan.engine.request import Request
+    from envscan.model.request import Request
     from envscan.repair import live, script, shells
 
     hub_that_dropped_a_name(shop, releases=4)

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
-from envscan.repair import ranges
+from envscan.model import ranges
 from envscan.repair.names import nearest
 
 BOUNDS = st.tuples(st.integers(1, 3), st.integers(0, 2)).map(lambda pair: "{}.{}".format(*pair))

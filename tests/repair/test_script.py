@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan.findings import Fault
+from envscan.model.faults import Fault
 from envscan.repair.live import Repair
 from envscan.repair.plan import Action, Plan, Remark, Stage, run
 from envscan.repair.script import render

@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from envscan.findings import Fault, Reinstall
+from envscan.model.faults import Fault, Reinstall
 from envscan.repair import advise
 from tests.repair.planning import environment, fix
 from tests.repair.workshop import UV, build_wheel, commands

@@ -2,9 +2,9 @@
 
 import pytest
 
-from envscan.facts.builds import Builds, TorchBuild
-from envscan.facts.machine import Driver, Gpu, Machine
-from envscan.findings import MatchTorch, ReplaceTorch
+from envscan.model.facts.builds import Builds, TorchBuild
+from envscan.model.facts.machine import Driver, Gpu, Machine
+from envscan.model.faults import MatchTorch, ReplaceTorch
 from envscan.repair import advise
 from tests.repair.planning import PIP, environment, error, fix, needing
 from tests.support.snapshots import PYTHON, dist

@@ -11,7 +11,7 @@ import time
 import psutil
 import pytest
 
-from envscan.errors import ScanError
+from envscan.model.errors import ScanError
 from envscan.repair.journal import Journal, Reach
 from tests.repair.workshop import UV, Workshop, hub_that_dropped_a_name
 from tests.support.envs import ENVSCAN, write

@@ -1,7 +1,7 @@
 """Builds against each other, the GPUs, and the CUDA libraries and compilers."""
 
-from envscan.facts.builds import CompanionBuild, DglBuild
-from envscan.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
+from envscan.model.facts.builds import CompanionBuild, DglBuild
+from envscan.model.facts.cuda import Cuda, CudaLibrary, Tool, Toolkit
 from tests.builds.support import machine, torch_build
 from tests.rules.pairs import TORCH, Pair, stack
 from tests.support.snapshots import dist

@@ -1,10 +1,10 @@
 """The operations of --deep, and the findings that the engine itself gives."""
 
-from envscan.facts import Unchecked
-from envscan.facts.deep import Deep, DeepStep
-from envscan.facts.distributions import Requirement
-from envscan.facts.job import Job
-from envscan.facts.trials import Trial, TrialResult
+from envscan.model.facts import Unchecked
+from envscan.model.facts.deep import Deep, DeepStep
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.job import Job
+from envscan.model.facts.trials import Trial, TrialResult
 from tests.rules.pairs import Pair, stack
 from tests.support.snapshots import SITE, dist
 

@@ -1,8 +1,8 @@
 """The interpreter, its distributions and their files."""
 
-from envscan.facts.distributions import CondaPackage, Requirement
-from envscan.facts.integrity import Damage, DamagedFile, Integrity, Overlap
-from envscan.facts.interpreter import Command, Management, Neighbour
+from envscan.model.facts.distributions import CondaPackage, Requirement
+from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap
+from envscan.model.facts.interpreter import Command, Management, Neighbour
 from tests.rules.pairs import TORCH, Pair, stack
 from tests.support.snapshots import PYTHON, SITE, dist
 

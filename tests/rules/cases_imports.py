@@ -1,7 +1,7 @@
 """Imports that will fail."""
 
-from envscan.facts.imports import BrokenImport, DeadEditable, Imports, Shadow
-from envscan.facts.trials import Trial, TrialResult
+from envscan.model.facts.imports import BrokenImport, DeadEditable, Imports, Shadow
+from envscan.model.facts.trials import Trial, TrialResult
 from tests.rules.pairs import Pair, stack
 from tests.support.snapshots import SITE, dist
 

@@ -1,7 +1,7 @@
 """The node: its limits, driver and GPUs."""
 
-from envscan.facts.job import Job
-from envscan.facts.machine import (
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import (
     Driver,
     DriverLibrary,
     FailedCall,

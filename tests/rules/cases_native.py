@@ -1,8 +1,8 @@
 """Libraries that cannot be loaded. Most near misses fail too, for the neighbouring reason."""
 
-from envscan.facts.distributions import Requirement
-from envscan.facts.integrity import Integrity, Overlap
-from envscan.facts.native import (
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.integrity import Integrity, Overlap
+from envscan.model.facts.native import (
     CudnnParts,
     LibraryCopy,
     LoadFailure,
@@ -12,7 +12,7 @@ from envscan.facts.native import (
     StrayPython,
     VariableEntry,
 )
-from envscan.facts.trials import Trial, TrialResult
+from envscan.model.facts.trials import Trial, TrialResult
 from tests.rules.pairs import Pair, stack
 from tests.support.snapshots import PYTHON, SITE, dist
 

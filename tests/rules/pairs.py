@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from envscan.facts.builds import Builds
+from envscan.model.facts.builds import Builds
 from tests.builds.support import torch_build
 from tests.support.snapshots import dist, snapshot
 

@@ -7,9 +7,9 @@ import pytest
 
 from envscan import knowledge, rules
 from envscan.api import assess
-from envscan.checks import Check
 from envscan.engine import catalogue
-from envscan.findings import Fault
+from envscan.model.check import Check
+from envscan.model.faults import Fault
 from tests.builds.examples import examples
 from tests.rules import (
     cases_builds,

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from envscan.preflight import launchers, syntax
-from envscan.preflight.command import target_of
-from envscan.preflight.grants import granted_gpus
+from envscan.sources.job import launchers, syntax
+from envscan.sources.job.command import target_of
+from envscan.sources.job.grants import granted_gpus
 from tests.schedulers.jobs import program
 from tests.support.envs import write
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from envscan import config
-from envscan.config import Settings, SettingsError
+from envscan.cli import config
+from envscan.cli.config import Settings, SettingsError
 from tests.schedulers.jobs import install_broken
 from tests.support.envs import write
 
@@ -135,7 +135,7 @@ def test_settings_that_cannot_be_read_are_not_passed_over(tmp_path):
 
 def test_no_parser_is_imported_for_nothing(tmp_path):
     write(tmp_path / "pyproject.toml", "[project]\ndependencies = ['torch']\n[tool.ruff]\n")
-    code = "import sys, envscan.config as c; c.discover(sys.argv[1])\n"
+    code = "import sys, envscan.cli.config as c; c.discover(sys.argv[1])\n"
     code += "print({'tomllib', 'tomli', 'charset_normalizer'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True) == "set()\n"
 

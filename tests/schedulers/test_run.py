@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from envscan.inputs import SETTLE_NS
+from envscan.system.inputs import SETTLE_NS
 from tests.schedulers.jobs import QUIET, install_broken, program
 from tests.support import driver
 from tests.support.driver import gpu
@@ -145,7 +145,7 @@ def test_a_mistake_in_options_or_settings_stops_the_job(env, settings, options, 
 
 
 def test_a_probe_that_gives_no_answer_stops_only_a_strict_job(env):
-    main = "import sys, envscan.probes.builds as b; b.probe = None; from envscan.__main__ import main"
+    main = "import sys, envscan.sources.python.builds as b; b.probe = None; from envscan.__main__ import main"
     sabotaged = (sys.executable, "-c", f"{main}; sys.exit(main())", "run")
 
     done = env.run(*sabotaged, "echo", "ran")

@@ -1,8 +1,8 @@
 """Facts built by hand, for tests of the rules."""
 
-from envscan.facts.distributions import Distribution, Packages
-from envscan.facts.interpreter import Interpreter, PathEntry
-from envscan.facts.snapshot import Snapshot
+from envscan.model.facts.distributions import Distribution, Packages
+from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.model.facts.snapshot import Snapshot
 from envscan.rules import CHECKS
 
 SITE = "/env/lib/python3.11/site-packages"

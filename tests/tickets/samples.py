@@ -3,13 +3,13 @@
 import json
 
 from envscan.api import assess
-from envscan.facts.builds import Builds, DglBuild, TorchBuild
-from envscan.facts.distributions import Requirement
-from envscan.facts.integrity import Damage, DamagedFile, Integrity
-from envscan.facts.interpreter import Command, Interpreter, Management, PathEntry
-from envscan.facts.machine import Driver, Gpu, Host, Machine
-from envscan.facts.native import Native
-from envscan.facts.trials import Trial, TrialResult
+from envscan.model.facts.builds import Builds, DglBuild, TorchBuild
+from envscan.model.facts.distributions import Requirement
+from envscan.model.facts.integrity import Damage, DamagedFile, Integrity
+from envscan.model.facts.interpreter import Command, Interpreter, Management, PathEntry
+from envscan.model.facts.machine import Driver, Gpu, Host, Machine
+from envscan.model.facts.native import Native
+from envscan.model.facts.trials import Trial, TrialResult
 from tests.support.snapshots import dist, snapshot
 
 

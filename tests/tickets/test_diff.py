@@ -3,11 +3,11 @@ import tracemalloc
 
 import pytest
 
-from envscan.compare import fleet
-from envscan.facts.builds import Builds
-from envscan.facts.distributions import Packages, Requirement
-from envscan.facts.machine import FailedCall, Health
-from envscan.facts.snapshot import Snapshot
+from envscan.model.facts.builds import Builds
+from envscan.model.facts.distributions import Packages, Requirement
+from envscan.model.facts.machine import FailedCall, Health
+from envscan.model.facts.snapshot import Snapshot
+from envscan.output.compare import fleet
 from tests.support.snapshots import dist
 from tests.tickets.samples import faulty, healthy, machine, save
 

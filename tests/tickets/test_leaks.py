@@ -6,9 +6,10 @@ import string
 
 import pytest
 
-from envscan import codec, inputs
 from envscan.api import assess
-from envscan.facts.trials import Trial, TrialResult
+from envscan.model import codec
+from envscan.model.facts.trials import Trial, TrialResult
+from envscan.system import inputs
 from tests.support.envs import Env, problems, write
 from tests.tickets.samples import faulty
 

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from envscan.api import assess
-from envscan.facts import Unchecked
-from envscan.facts.cuda import Cuda, CudaLibrary, Tool
-from envscan.render.markdown import render
-from envscan.report import Finding, Fix, Report
+from envscan.model.facts import Unchecked
+from envscan.model.facts.cuda import Cuda, CudaLibrary, Tool
+from envscan.model.report import Finding, Fix, Report
+from envscan.output.markdown import render
 from tests.support.snapshots import dist, snapshot
 from tests.tickets.samples import faulty, healthy
 

@@ -7,7 +7,7 @@ import pytest
 
 from envscan.api import assess
 from envscan.cli.output import write_file
-from envscan.errors import ScanError
+from envscan.model.errors import ScanError
 from scripts import report_schema
 from tests.tickets.samples import faulty, healthy, save
 

@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan import codec
 from envscan.api import assess
-from envscan.facts.interpreter import Interpreter
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial, TrialResult
-from envscan.probes.variables import allowed
-from envscan.redact.reports import redacted
-from envscan.report import Finding, Fix, Report, snapshot_of
+from envscan.model import codec
+from envscan.model.facts.interpreter import Interpreter
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial, TrialResult
+from envscan.model.redact.reports import redacted
+from envscan.model.report import Finding, Fix, Report, snapshot_of
+from envscan.model.variables import allowed
 from tests.tickets.samples import faulty, healthy
 
 AWKWARD = ["root", "torch", "ubuntu", "dgl", "a", "gpu", "cu121", "lib", "tqdm", "plots", "site", "1"]

@@ -4,10 +4,10 @@ import lzma
 
 import pytest
 
-from envscan import saved
 from envscan.api import assess
-from envscan.errors import ScanError
-from envscan.render import markdown
+from envscan.model.errors import ScanError
+from envscan.output import markdown
+from envscan.sources import saved
 from tests.tickets.samples import faulty
 
 FACTS = faulty("zoë")

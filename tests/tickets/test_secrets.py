@@ -5,7 +5,7 @@ import string
 
 import pytest
 
-from envscan.redact.secrets import holds_secret, known_secrets, scrubbed, without_secrets
+from envscan.model.redact.secrets import holds_secret, known_secrets, scrubbed, without_secrets
 
 DRAW = random.Random(0)
 KEY = "".join(DRAW.choices(string.ascii_letters + string.digits, k=36))

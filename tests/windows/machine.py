@@ -1,11 +1,12 @@
 """The files of a Windows machine, laid out on this one. The real probes read them; nothing is run."""
 
 from envscan.engine.judge import judge
-from envscan.facts.interpreter import Interpreter, PathEntry
-from envscan.facts.job import Job
-from envscan.facts.snapshot import Snapshot
-from envscan.inputs import Inputs
-from envscan.probes import builds, distributions, imports, native
+from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.model.facts.job import Job
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources import native
+from envscan.sources.python import builds, distributions, imports
+from envscan.system.inputs import Inputs
 from tests.support.envs import Env, write
 from tests.windows.writing import dll
 

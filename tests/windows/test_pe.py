@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from envscan.formats import pe
 from envscan.formats.pe import Forwarder, Pe, PeError
-from envscan.probes.native.pe.analysis import readable
+from envscan.sources.native.pe.analysis import readable
 from scripts.wine.reader import differences
 from tests.windows.writing import AMD64, X86, dll
 

@@ -3,12 +3,13 @@
 import pytest
 
 from envscan.api import assess
-from envscan.children import Ended
-from envscan.facts.builds import Builds, CompanionBuild, TorchBuild
-from envscan.facts.job import Job
-from envscan.facts.machine import Host, Machine
-from envscan.inputs import Inputs
-from envscan.probes import management, native
+from envscan.model.facts.builds import Builds, CompanionBuild, TorchBuild
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Host, Machine
+from envscan.sources import native
+from envscan.sources.python import management
+from envscan.system.children import Ended
+from envscan.system.inputs import Inputs
 from tests.support.envs import write
 from tests.support.snapshots import PYTHON, dist, snapshot
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from envscan.findings import Administrator, DropPathEntry, SetAside, SetVariable
-from envscan.probes.native import which
+from envscan.model.faults import Administrator, DropPathEntry, SetAside, SetVariable
+from envscan.sources.native import which
 from tests.support.envs import write
 from tests.windows.machine import Windows
 from tests.windows.writing import X86, dll
@@ -217,7 +217,7 @@ def test_without_a_system_folder_nothing_is_judged(windows):
 
 
 def test_a_dll_that_appears_spoils_the_cached_result(windows, monkeypatch):
-    monkeypatch.setattr("envscan.inputs.SETTLE_NS", -(10**10))
+    monkeypatch.setattr("envscan.system.inputs.SETTLE_NS", -(10**10))
     windows.extension(NEEDS)
     inputs = windows.inputs()
     windows.snapshot(inputs=inputs)

@@ -3,8 +3,8 @@
 import pytest
 
 from envscan.api import assess
-from envscan.findings import MatchTorch, ReplaceTorch
-from envscan.probes.native import which
+from envscan.model.faults import MatchTorch, ReplaceTorch
+from envscan.sources.native import which
 from tests.support.envs import write
 from tests.windows.writing import dll
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 
-from envscan.checks import declare
-from envscan.facts.distributions import Distribution
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, Fault, Install, ReplaceTorch, Step
 from envscan.knowledge.advisories import Advisory, Case, about
-from envscan.knowledge.versions import matches, numbers
+from envscan.model.check import declare
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, Fault, Install, ReplaceTorch, Step
+from envscan.model.versions import matches, numbers
 from envscan.rules.builds.shared import platform, provenance, visible_gpus
 
 # These distributors patch old releases to work with what else they ship.

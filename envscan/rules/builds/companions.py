@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.builds import CompanionBuild, TorchBuild
-from envscan.facts.distributions import Distribution
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Depth, Fault, Install, MatchTorch, SetVariable, Severity
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import major, numbers, series
+from envscan.model.check import declare
+from envscan.model.facts.builds import CompanionBuild, TorchBuild
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Depth, Fault, Install, MatchTorch, SetVariable, Severity
+from envscan.model.versions import major, numbers, series
 from envscan.rules.builds.shared import flavour, pairing, platform, provenance, visible_gpus, without_gpu
 
 IDS = {

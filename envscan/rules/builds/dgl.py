@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.builds import DglBuild, NameMatch, TorchBuild
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import (
+from envscan.knowledge import matrix
+from envscan.model.check import declare
+from envscan.model.facts.builds import DglBuild, NameMatch, TorchBuild
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import (
     Depth,
     DropPathEntry,
     Fault,
@@ -19,8 +20,7 @@ from envscan.findings import (
     Severity,
     Step,
 )
-from envscan.knowledge import matrix
-from envscan.knowledge.versions import compare, major, series
+from envscan.model.versions import compare, major, series
 from envscan.rules.builds.shared import flavour, outside_place, pairing, provenance, visible_gpus, without_gpu
 
 IDS = {

@@ -6,16 +6,16 @@ A working machine is never to blame for a build that it cannot run, so these fau
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envscan.checks import declare
-from envscan.facts import Unchecked
-from envscan.facts.builds import TorchBuild
-from envscan.facts.machine import Gpu
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, Fault, MatchTorch, ReplaceTorch, Severity, Step
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import compare, major, numbers, series
+from envscan.model.check import declare
+from envscan.model.facts import Unchecked
+from envscan.model.facts.builds import TorchBuild
+from envscan.model.facts.machine import Gpu
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, Fault, MatchTorch, ReplaceTorch, Severity, Step
+from envscan.model.versions import compare, major, numbers, series
+from envscan.model.wording import listed
 from envscan.rules.builds.shared import flavour, platform, visible_gpus, without_gpu
-from envscan.wording import listed
 
 IDS = {
     "driver-too-old-for-build": """The driver is too old for a package's CUDA version

@@ -5,14 +5,14 @@ Beside torch they often find only torch's versions. The loader model misses that
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.builds import CompanionBuild
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, Fault
 from envscan.knowledge import matrix
-from envscan.knowledge.versions import compare, major, series
+from envscan.model.check import declare
+from envscan.model.facts.builds import CompanionBuild
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, Fault
+from envscan.model.versions import compare, major, series
+from envscan.model.wording import listed
 from envscan.rules.builds.shared import platform, visible_gpus
-from envscan.wording import listed
 
 IDS = {
     "companion-runtime-mismatch": """

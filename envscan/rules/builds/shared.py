@@ -1,10 +1,10 @@
 """What the rules of this package have in common."""
 
-from envscan.facts.builds import TorchBuild
-from envscan.facts.distributions import Distribution
-from envscan.facts.machine import Gpu
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Severity
+from envscan.model.facts.builds import TorchBuild
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.machine import Gpu
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Severity
 
 _PLACES = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH", "working folder": "the working folder"}
 

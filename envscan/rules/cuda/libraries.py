@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts import Unchecked
-from envscan.facts.builds import TorchBuild
-from envscan.facts.cuda import CudaLibrary
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import (
+from envscan.model.check import declare
+from envscan.model.facts import Unchecked
+from envscan.model.facts.builds import TorchBuild
+from envscan.model.facts.cuda import CudaLibrary
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import (
     Depth,
     DropPathEntry,
     Fault,
@@ -19,7 +19,7 @@ from envscan.findings import (
     Severity,
     Step,
 )
-from envscan.knowledge.versions import compare, major, numbers, series
+from envscan.model.versions import compare, major, numbers, series
 
 IDS = {
     "cudnn-version-mismatch": """torch loads a cuDNN that it refuses

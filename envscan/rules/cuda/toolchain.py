@@ -5,12 +5,12 @@ Prebuilt packages need none of this, so it is context unless a package compiles 
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.builds import TorchBuild
-from envscan.facts.cuda import Toolkit
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Fault, SetVariable
-from envscan.knowledge.versions import major, series
+from envscan.model.check import declare
+from envscan.model.facts.builds import TorchBuild
+from envscan.model.facts.cuda import Toolkit
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Fault, SetVariable
+from envscan.model.versions import major, series
 
 IDS = {
     "nvcc-missing": """There is no nvcc where torch looks for it

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.facts.imports import BrokenImport, raised_by
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault, Severity
+from envscan.model.facts.imports import BrokenImport, raised_by
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault, Severity
+from envscan.model.wording import listed
 from envscan.rules.imports.causes import explain, wanted
 from envscan.rules.imports.project import is_from
-from envscan.wording import listed
 
 _CHAIN_SHOWN = 6
 

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from envscan.facts.distributions import Distribution
-from envscan.facts.imports import BrokenImport
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import (
+from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.imports import BrokenImport
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import (
     Administrator,
     Depth,
     DropPathEntry,

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from envscan.facts.imports import DeadEditable, Shadow
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, DropPathEntry, Fault, Remove, SetAside, Severity, Step
-from envscan.wording import listed
+from envscan.model.facts.imports import DeadEditable, Shadow
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, DropPathEntry, Fault, Remove, SetAside, Severity, Step
+from envscan.model.wording import listed
 
 
 def check(snapshot: Snapshot) -> Iterator[Fault]:

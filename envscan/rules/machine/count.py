@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts import Unchecked
-from envscan.facts.machine import Machine, Selection
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Depth, Fault, SetVariable, Severity
 from envscan.knowledge.gpus import error_name
+from envscan.model.check import declare
+from envscan.model.facts import Unchecked
+from envscan.model.facts.machine import Machine, Selection
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Depth, Fault, SetVariable, Severity
 from envscan.rules.machine import health, startup
 from envscan.rules.machine.words import counted, label, numbers
 

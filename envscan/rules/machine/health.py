@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from envscan.checks import declare
-from envscan.facts.machine import Gpu
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import GRAVITY, Administrator, Fault, Severity
 from envscan.knowledge.gpus import error_name, fatal_xid
+from envscan.model.check import declare
+from envscan.model.facts.machine import Gpu
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import GRAVITY, Administrator, Fault, Severity
 from envscan.rules.machine.words import GIB, label, numbers, size
 
 IDS = {

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.machine import Host, Space
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Fault
+from envscan.model.check import declare
+from envscan.model.facts.machine import Host, Space
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Fault
 from envscan.rules.machine.words import GIB, MIB, size
 
 IDS = {

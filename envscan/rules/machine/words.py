@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from envscan.facts.machine import Gpu
+from envscan.model.facts.machine import Gpu
 
 MIB, GIB = 1 << 20, 1 << 30
 

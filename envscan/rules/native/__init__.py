@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from envscan.checks import declare
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Fault
+from envscan.model.check import declare
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault
 
 IDS = {
     "stray-library": """A variable makes the loader take the wrong copy of a library

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from envscan.facts.native import LibraryCopy, LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Depth, Reinstall, SetVariable, Step
+from envscan.model.facts.native import LibraryCopy, LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Depth, Reinstall, SetVariable, Step
 
 
 class Cause(NamedTuple):

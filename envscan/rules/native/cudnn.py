@@ -1,8 +1,8 @@
 """cuDNN put together from two releases."""
 
-from envscan.facts.native import CudnnParts
-from envscan.facts.trials import Trial
-from envscan.findings import Depth, DropPathEntry, Fault
+from envscan.model.facts.native import CudnnParts
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Depth, DropPathEntry, Fault
 from envscan.rules.native.cause import located
 
 

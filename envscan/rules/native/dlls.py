@@ -3,9 +3,9 @@
 import re
 
 from envscan import knowledge
-from envscan.facts.native import LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Depth, Fault, Install, Reinstall, ReplaceTorch, SetAside, Step
+from envscan.model.facts.native import LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Depth, Fault, Install, Reinstall, ReplaceTorch, SetAside, Step
 from envscan.rules.native import missing, pairing, providers
 from envscan.rules.native.cause import (
     Cause,

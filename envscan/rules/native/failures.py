@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.facts.native import LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Fault, Reinstall, Severity
+from envscan.model.facts.native import LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Fault, Reinstall, Severity
+from envscan.model.wording import counted, listed
 from envscan.rules.native import missing, pairing, providers
 from envscan.rules.native.cause import CauseRule, first_cause, located
-from envscan.wording import counted, listed
 
 # Root causes first.
 _EXPLANATIONS = (

@@ -1,9 +1,9 @@
 """The loader finds no copy of a library."""
 
 from envscan import knowledge
-from envscan.facts.native import LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Depth, Install, Reinstall, Remove, Step
+from envscan.model.facts.native import LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Administrator, Depth, Install, Reinstall, Remove, Step
 from envscan.rules.native import pairing
 from envscan.rules.native.cause import (
     Cause,

@@ -1,9 +1,9 @@
 """Binaries built for NumPy 1, under NumPy 2."""
 
-from envscan.facts.native import Numpy1Build
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Depth, Fault, Install, Remove, Step
+from envscan.model.facts.native import Numpy1Build
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Depth, Fault, Install, Remove, Step
 from envscan.rules.native.cause import release
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from envscan.facts.native import LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Install, MatchTorch
+from envscan.model.facts.native import LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Install, MatchTorch
 from envscan.rules.native.cause import Cause, asker, file_name, reinstall, release
 
 _GPU_KINDS = {"_cuda": "CUDA", "_hip": "ROCm", "_xpu": "XPU"}

@@ -3,9 +3,18 @@
 import re
 
 from envscan import knowledge
-from envscan.facts.native import LibraryCopy, LoadFailure
-from envscan.facts.snapshot import Snapshot
-from envscan.findings import Administrator, Depth, DropPathEntry, Install, Reinstall, Remove, SetAside, Step
+from envscan.model.facts.native import LibraryCopy, LoadFailure
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import (
+    Administrator,
+    Depth,
+    DropPathEntry,
+    Install,
+    Reinstall,
+    Remove,
+    SetAside,
+    Step,
+)
 from envscan.rules.native.cause import (
     Cause,
     asker,

@@ -1,9 +1,9 @@
 """The interpreter's own library, taken from another installation."""
 
-from envscan.facts.native import StrayPython
-from envscan.facts.snapshot import Snapshot
-from envscan.facts.trials import Trial
-from envscan.findings import Depth, DropPathEntry, Fault
+from envscan.model.facts.native import StrayPython
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.facts.trials import Trial
+from envscan.model.faults import Depth, DropPathEntry, Fault
 
 
 def stray_python_fault(stray: StrayPython, snapshot: Snapshot) -> Fault:

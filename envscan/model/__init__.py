@@ -1,0 +1,1 @@
+"""Facts, faults, steps, the report and versions: values, with no I/O."""

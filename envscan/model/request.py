@@ -1,0 +1,23 @@
+"""Everything that decides what a scan does."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from envscan.model.facts.job import Job
+
+DEFAULT_TIMEOUT = 120.0
+
+
+class Request(NamedTuple):
+    variables: Mapping[str, str]  # the job's
+    working_folder: str
+    python: str | None = None  # None: the one that the user's shell would run
+    job: Job = Job()
+    timeout: float = DEFAULT_TIMEOUT
+    cache: bool = True
+    confirm: bool = True
+    assume_gpu: str | None = None
+    assume_driver: str | None = None
+    host: str | None = None  # a saved report, whose machine stands in for this one
+    preload: Callable[[], object] = lambda: None  # imports what the caller will need, while the probes run
+    progress: Callable[[str], None] | None = None

@@ -1,0 +1,38 @@
+"""CUDA toolkits, compilers and libraries on disk."""
+
+import os
+
+from envscan.model.facts.cuda import Cuda
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources.cuda import libraries, toolkits, tools
+from envscan.system.inputs import Inputs
+
+
+def probe(inputs: Inputs, snapshot: Snapshot, may_run_target: bool = True) -> Cuda:
+    """Without `may_run_target`, a version that only the target's own code could tell stays unknown."""
+    home, variable = toolkits.home(inputs)
+    programs, home_nvcc = tools.find(inputs, home, None if may_run_target else snapshot.interpreter)
+    found = toolkits.find(inputs, snapshot, home, variable, programs, home_nvcc)
+    rocm = inputs.variable("ROCM_PATH") or inputs.variable("ROCM_HOME") or "/opt/rocm"
+    return Cuda(
+        toolkits=found,
+        home=home,
+        home_variable=variable,
+        tools=programs,
+        libraries=libraries.find(inputs, snapshot, found, may_run_target),
+        cudnn_check_skipped=inputs.variable("PYTORCH_SKIP_CUDNN_COMPATIBILITY_CHECK") == "1",
+        python_headers=_has_python_headers(inputs, snapshot),
+        rocm=(inputs.read_text(os.path.join(rocm, ".info", "version"), 100) or "").strip(),
+        miopen=toolkits.defined_version(
+            inputs, os.path.join(rocm, "include", "miopen", "version.h"), "MIOPEN_VERSION_", "PATCH"
+        ),
+    )
+
+
+def _has_python_headers(inputs: Inputs, snapshot: Snapshot) -> bool | None:
+    python = snapshot.interpreter
+    if python is None or python.platform != "linux" or "triton" not in snapshot.installed():
+        return None
+    folder = "python{}.{}{}".format(*python.version_info, python.abi_flags)
+    prefixes = filter(None, (python.base_prefix, python.prefix))
+    return any(inputs.is_file(os.path.join(prefix, "include", folder, "Python.h")) for prefix in prefixes)

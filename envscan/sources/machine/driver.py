@@ -1,0 +1,201 @@
+"""The driver and its GPUs, asked in a child that may hang or crash."""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from envscan.model.facts import Unchecked
+from envscan.model.facts.machine import Driver, DriverLibrary, FailedCall, Machine, Stall
+from envscan.sources.machine import gpus, kernel, libraries, visible
+from envscan.system.children import Child, Ended, agent
+
+Kind = Literal["nvml", "libcuda"]
+
+CUDA_STUB, CUDA_NO_DEVICE = 34, 100
+SHORTEST_HANG = 0.3
+MOST_RETRIES = 3
+LARGEST_STUB = 1 << 20
+
+
+class Answer(NamedTuple):
+    driver: Driver
+    said: dict[str | int, dict[str, Any]]  # by library, or by a GPU's index
+    cut_short: str = ""  # why, where the driver is not to blame
+
+    def failing(self) -> list[DriverLibrary]:
+        stalled = (
+            self.said["call"].get("of") if self.driver.stall and self.driver.stall.how == "crash" else ""
+        )
+        return [
+            library
+            for library in (self.driver.nvml, self.driver.libcuda)
+            if library
+            and (library.stub or library.load_error or library.kind == stalled or _refused(library, self))
+        ]
+
+
+def _refused(library: DriverLibrary, answer: Answer) -> bool:
+    if library.kind == "libcuda" and library.status == CUDA_NO_DEVICE:
+        return bool(answer.said.get("nvml", {}).get("count"))
+    return bool(library.status)
+
+
+class Inquiry:
+    def __init__(self, variables: Mapping[str, str], deadline: float) -> None:
+        self._variables = variables
+        self._deadline = deadline
+        self._started = time.monotonic()
+        self._child = _start(variables)
+
+    def finish(self, unchecked: list[Unchecked]) -> Machine:
+        answer = self._look_behind(self._answer(self._child, self._variables))
+        driver = answer.driver
+        if answer.cut_short:
+            unchecked.append(Unchecked("GPUs", answer.cut_short, not answer.said["call"].get("own_done")))
+        found, selection = gpus.assemble(answer.said, self._variables, unchecked)
+        if (
+            found
+            and not (driver.stall or answer.cut_short)
+            and (not driver.libcuda or driver.libcuda.load_error)
+        ):
+            why = driver.libcuda.load_error if driver.libcuda else "libcuda was not found"
+            unchecked.append(Unchecked("that CUDA starts", why))
+        counted = "count" in answer.said.get("nvml", {}) or "devices" in answer.said.get("libcuda", {})
+        started = any(
+            copy and copy.status in (0, gpus.FUNCTION_NOT_FOUND) for copy in (driver.nvml, driver.libcuda)
+        )
+        unlisted = started and not (counted or driver.failed or driver.stall or answer.cut_short)
+        if unlisted:
+            unchecked.append(Unchecked("GPUs", "this driver's library cannot list them"))
+        counted = counted or not (unlisted or answer.cut_short)
+        return Machine(driver=driver, gpus=found, selection=selection, counted=counted)
+
+    def _look_behind(self, first: Answer) -> Answer:
+        """Where a variable supplies a copy that fails, ask again without it."""
+        best, answer, variables = first, first, dict(self._variables)
+        passed: list[DriverLibrary] = []
+        for _ in range(MOST_RETRIES):
+            suspects = [library for library in answer.failing() if library.variable]
+            if not suspects or time.monotonic() >= self._deadline:
+                break
+            passed += suspects
+            for library in suspects:
+                kept = libraries.entries(variables, library.variable)
+                variables[library.variable] = ":".join(entry for entry in kept if entry != library.entry)
+            if not libraries.driver_may_exist(variables):
+                break
+            answer = self._answer(_start(variables), variables)
+            behind = [(library, getattr(answer.driver, library.kind)) for library in passed]
+            blamed = [copy for copy, other in behind if other and (copy.stub or other.status == 0)]
+            if blamed and (answer.driver.nvml or not first.driver.nvml):
+                best = answer._replace(driver=answer.driver._replace(in_the_way=tuple(blamed)))
+        return best
+
+    def _answer(self, child: Child | OSError, variables: Mapping[str, str]) -> Answer:
+        said: dict[str | int, dict[str, Any]] = {"call": {}}
+        if isinstance(child, OSError):
+            return Answer(Driver(), said, f"the child that asks the driver did not start: {child}")
+        ended = child.wait(self._deadline)
+        for message in ended.messages:
+            said.setdefault(message["about"], {}).update(message)
+        stall, cut_short = self._stall(ended, said["call"])
+        nvml, libcuda = _library("nvml", said, variables), _library("libcuda", said, variables)
+        system, module = said.get("nvml", {}), kernel.module_version()
+        cuda = said["libcuda"].get("cuda") if libcuda and not libcuda.stub and "libcuda" in said else None
+        cuda = cuda or system.get("cuda")
+        failed = FailedCall(*system["failed"]) if "failed" in system else None
+        driver = Driver(
+            version=system.get("version") or module,
+            cuda=f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else "",
+            kernel_module=module,
+            nvml=nvml,
+            libcuda=libcuda,
+            failed=failed if failed and failed.code not in gpus.NOT_OFFERED else None,
+            stall=stall,
+        )
+        return Answer(driver, said, cut_short)
+
+    def _stall(self, ended: Ended, last: dict[str, Any]) -> tuple[Stall | None, str]:
+        if last.get("done"):
+            return None, ""
+        trouble = f"the child that asks the driver {ended.describe()}"
+        if not last.get("call") or "Traceback (most recent call last)" in ended.output:
+            return None, f"{trouble}: {ended.output.splitlines()[-1]}" if ended.output else trouble
+        gpu = last["of"] if isinstance(last["of"], int) else None
+        waited = min(time.monotonic(), self._deadline) - last["at"]
+        if ended.status is not None and "SIGALRM" not in ended.describe():
+            if "SIGKILL" in ended.describe() or "SIGTERM" in ended.describe():  # ended from outside
+                return None, trouble
+            return Stall(last["call"], "crash", f"the process {ended.describe()}", gpu), ""
+        # A call that began just before the deadline was not given a fair chance.
+        fair = SHORTEST_HANG if last.get("own_done") else (self._deadline - self._started) / 3
+        if waited < max(SHORTEST_HANG, fair):
+            return None, f"time ran out during {last['call']}"
+        if last.get("own_done") and ended.status is not None:
+            return (
+                None,
+                f"those that the job does not use were left out: {last['call']} was slow on GPU {gpu}",
+            )
+        return Stall(last["call"], "hang", f"no answer in {waited:.1f} s", gpu), ""
+
+
+def _start(variables: Mapping[str, str]) -> Child | OSError:
+    value = variables.get("CUDA_VISIBLE_DEVICES")
+    entries = None if value is None else visible.parse(value)[0]
+    # -I keeps PYTHONPATH and the working folder out. Our own path is for an install in the user site.
+    flags = ["-I", "-B"] if sys.dont_write_bytecode else ["-I"]
+    own_path = [folder for folder in sys.path if os.path.isabs(folder)]
+    with suppress(OSError):  # the working folder may be gone
+        own_path = [folder for folder in own_path if folder != os.getcwd()]
+    try:
+        return Child([sys.executable, *flags, agent("nvml"), json.dumps(entries), *own_path], variables)
+    except OSError as error:
+        return error
+
+
+def _library(
+    kind: Kind, said: Mapping[str | int, dict[str, Any]], variables: Mapping[str, str]
+) -> DriverLibrary | None:
+    if kind not in said and said["call"].get("of") != kind:
+        return None
+    facts = said.get(kind, {})
+    path, error, status = facts.get("path", ""), facts.get("load_error", ""), facts.get("status")
+    variable = entry = ""
+    for supplier, spelled, file in libraries.supplied(kind, variables):
+        if path in ("", os.path.realpath(file)):
+            variable, entry, path = supplier, spelled, os.path.realpath(file)
+            break
+    if not path and re.search("No such file|Could not find module", error):
+        return None
+    version = re.search(r"\.so\.(\d{3}\.[\d.]+)$", path)
+    folders = [*os.path.dirname(path).split("/"), *entry.split("/")]
+    return DriverLibrary(
+        kind,
+        path,
+        version=version[1] if version else "",
+        status=status,
+        load_error=error,
+        variable=variable,
+        entry=entry,
+        stub=_is_stub(kind, path, status, folders),
+        compat=kind == "libcuda" and any(folder == "compat" or "cuda-compat" in folder for folder in folders),
+    )
+
+
+def _is_stub(kind: Kind, path: str, status: int | None, folders: list[str]) -> bool:
+    if kind == "libcuda" and status == CUDA_STUB:
+        return True
+    if not status:
+        return False
+    if "stubs" in folders:
+        return True
+    try:
+        with open(path, "rb") as file:
+            return kind == "nvml" and b"is a stub library" in file.read(LARGEST_STUB)
+    except OSError:
+        return False

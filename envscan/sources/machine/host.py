@@ -1,0 +1,183 @@
+"""The operating system, processor, memory and limits."""
+
+import os
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+from envscan.model.facts import Unchecked
+from envscan.model.facts.job import Job
+from envscan.model.facts.machine import Host, Limits, Space
+
+PCI_DEVICES = "/sys/bus/pci/devices"
+CPU_FEATURES = ("avx", "avx2", "avx512f", "avx512_bf16", "amx_tile", "asimd", "sve", "bf16")
+CACHE_VARIABLES = (
+    "HF_HOME",
+    "TORCH_HOME",
+    "TRITON_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+)
+SECONDS_FOR_DISKS = 1.0
+
+
+def describe(variables: Mapping[str, str]) -> Host:
+    import psutil
+
+    host = _linux(variables) if sys.platform == "linux" else _other_system()
+    try:
+        memory = psutil.virtual_memory().total
+    except (OSError, psutil.Error):  # no /proc
+        memory = 0
+    cpus = os.cpu_count() or 0
+    return host._replace(
+        platform=sys.platform,
+        cpus=cpus,
+        usable_cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cpus,
+        memory=memory,
+        memory_limit=min((limit for limit in _cgroup_memory_limits() if limit < memory), default=None),
+    )
+
+
+def limits(variables: Mapping[str, str], job: Job, unchecked: list[Unchecked]) -> Limits:
+    spaces: list[Space] = []
+    # A dead network mount blocks for ever, and must not take the GPUs' results with it.
+    reader = threading.Thread(target=lambda: spaces.extend(_spaces(variables, job)), daemon=True)
+    reader.start()
+    reader.join(SECONDS_FOR_DISKS)
+    if reader.is_alive():
+        unchecked.append(Unchecked("free space", "a temporary or cache folder's file system does not answer"))
+    if sys.platform == "win32":
+        return Limits(spaces=tuple(spaces))
+    import resource
+
+    pairs = resource.getrlimit(resource.RLIMIT_NOFILE) + resource.getrlimit(resource.RLIMIT_MEMLOCK)
+    files, files_hard, locked, locked_hard = (
+        -1 if each == resource.RLIM_INFINITY else each for each in pairs
+    )
+    return Limits(files, files_hard, locked, locked_hard, tuple(spaces))
+
+
+def read(path: str, limit: int = 8192) -> str:
+    try:
+        with open(path, "rb") as file:
+            return file.read(limit).decode("utf-8", "replace").strip()
+    except OSError:
+        return ""
+
+
+def nvidia_cards(devices: str = PCI_DEVICES) -> tuple[str, ...]:
+    """NVIDIA's display and 3D controllers, but for those set aside for virtual machines."""
+    return tuple(
+        address
+        for address in _listing(devices)
+        if read(f"{devices}/{address}/vendor") == "0x10de"
+        and read(f"{devices}/{address}/class").startswith("0x03")
+        and "vfio" not in os.path.basename(os.path.realpath(f"{devices}/{address}/driver"))
+    )
+
+
+def _linux(variables: Mapping[str, str]) -> Host:
+    if sys.platform == "win32":
+        raise OSError("this is not Linux")
+    system = os.uname()
+    release = _fields(read("/etc/os-release") or read("/usr/lib/os-release"), "=")
+    cpu = _fields(read("/proc/cpuinfo", 4096).partition("\n\n")[0], ":")
+    features = (cpu.get("flags") or cpu.get("Features", "")).split()
+    try:
+        libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
+    except (OSError, ValueError):  # musl
+        libc = ""
+    return Host(
+        name=system.nodename,
+        os=release.get("PRETTY_NAME", "Linux").strip("\"'"),
+        kernel=system.release,
+        architecture=system.machine,
+        libc=libc,
+        cpu=cpu.get("model name") or cpu.get("cpu", ""),
+        cpu_features=tuple(feature for feature in CPU_FEATURES if feature in features),
+        container=_container(variables),
+        wsl="microsoft" in system.release.lower(),
+        rdma=bool(_listing("/sys/class/infiniband")),
+        nvidia_cards=nvidia_cards(),
+    )
+
+
+def _other_system() -> Host:
+    import platform
+
+    system = platform.uname()
+    name = (
+        f"macOS {platform.mac_ver()[0]}" if sys.platform == "darwin" else f"{system.system} {system.release}"
+    )
+    kernel = system.version if sys.platform == "win32" else system.release
+    return Host(system.node, name, kernel=kernel, architecture=system.machine, cpu=system.processor)
+
+
+def _container(variables: Mapping[str, str]) -> str:
+    if "KUBERNETES_SERVICE_HOST" in variables:
+        return "kubernetes"
+    for marker, kind in (
+        ("/.singularity.d", "apptainer"),
+        ("/run/.containerenv", "podman"),
+        ("/.dockerenv", "docker"),
+    ):
+        if os.path.exists(marker):
+            return kind
+    return "enroot" if "ENROOT_PID" in variables else read("/run/systemd/container")
+
+
+def _cgroup_memory_limits() -> Iterator[int]:
+    for line in read("/proc/self/cgroup").splitlines():
+        controllers, _, group = line.partition(":")[2].partition(":")
+        if controllers not in ("", "memory"):
+            continue
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        parts = group.rstrip("/").split("/")
+        for depth in range(1, len(parts) + 1):
+            limit = read(f"/sys/fs/cgroup/{controllers}{'/'.join(parts[:depth])}/{name}")
+            if limit.isdecimal():
+                yield int(limit)
+
+
+def _spaces(variables: Mapping[str, str], job: Job) -> Iterator[Space]:
+    if sys.platform == "linux" and os.path.isdir("/dev/shm"):
+        yield from _space("shared memory", "/dev/shm", "")
+    name = "TEMP" if sys.platform == "win32" else "TMPDIR"
+    temporary = variables.get(name, "")
+    yield from _space("temporary", temporary if os.path.isdir(temporary) else "/tmp", name)
+    if job.node_only:
+        return
+    home = variables.get("HOME") or variables.get("USERPROFILE")
+    if cache := variables.get("XDG_CACHE_HOME") or (home and os.path.join(home, ".cache")):
+        yield from _space("cache", cache, "XDG_CACHE_HOME")
+    for name in CACHE_VARIABLES:
+        if variables.get(name):
+            yield from _space("cache", variables[name], name)
+
+
+def _space(use: Literal["shared memory", "temporary", "cache"], path: str, variable: str) -> Iterator[Space]:
+    import psutil
+
+    folder = os.path.abspath(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    try:
+        usage = psutil.disk_usage(folder)
+    except (OSError, ValueError):
+        return
+    if usage.total and os.access(folder, os.W_OK):  # a read-only image is always full
+        yield Space(use, path, usage.total, usage.free, variable)
+
+
+def _fields(text: str, separator: str) -> dict[str, str]:
+    pairs = (line.partition(separator) for line in text.splitlines())
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _listing(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []

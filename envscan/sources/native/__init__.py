@@ -1,0 +1,63 @@
+"""What the system's loader will make of the libraries that the imports reach. See docs/loader.md."""
+
+import re
+from collections.abc import Iterator
+
+from envscan.model.facts.native import LoadFailure, Native
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources.native.loads import AnyAttempt, LoadRequest, is_torch_library, links_to_torch
+from envscan.sources.native.numpy_abi import NumpyEvidence
+from envscan.sources.native.platforms import simulate
+from envscan.sources.native.simulation import AnyPython, NotModelled
+from envscan.sources.native.targets import requests_by_module
+from envscan.system.inputs import Inputs
+
+_COSTLIEST_FIRST = ("import", "use", "gpu", "unknown", "feature")
+_TORCH_OR_CUDA = "libc10.*[.]so|libtorch.*[.]so|libcudart.*[.]so|(?i:cudart)"
+
+
+def probe(inputs: Inputs, snapshot: Snapshot) -> Native:
+    try:
+        python = simulate(inputs, snapshot)
+    except NotModelled as reason:
+        inputs.skip("native libraries", str(reason))
+        return Native()
+    numpy, torch = NumpyEvidence(python), python.torch_in_use()
+    loaded = python.torch_libraries(torch) if torch else {}
+    failures = list(_verdict(python, [torch], [])) if torch and torch.failure else []
+    if python.torch:
+        numpy.note(python.torch)
+    for requests in requests_by_module(python).values():
+        attempts = python.load(requests)
+        for attempt in attempts:
+            numpy.note(attempt)
+        failures += _verdict(python, attempts, requests)
+    numpy.sample_the_rest()
+    sources = {name: place.source for name, place in loaded.items() if place.source}
+    paths = {name: place.path for name, place in loaded.items()}
+    return python.finish(Native(paths, sources, tuple(failures), tuple(numpy.builds)), torch)
+
+
+def _verdict(
+    python: AnyPython, attempts: list[AnyAttempt], requests: list[LoadRequest]
+) -> Iterator[LoadFailure]:
+    """One failure speaks for a package: the surest, then the costliest, then the first."""
+    worst = min(
+        filter(_counts_as_failed, attempts),
+        key=lambda each: (not each.surely_fails, _COSTLIEST_FIRST.index(each.request.target.effect)),
+        default=None,
+    )
+    if attempts and (why := python.why_unknown(attempts, worst.failure if worst else None)):
+        python.inputs.skip(f"whether {attempts[0].request.target.module} loads", why)
+    elif worst:
+        yield python.explain(worst, worst.failure, requests)
+
+
+def _counts_as_failed(attempt: AnyAttempt) -> bool:
+    """A library that may never be loaded is judged only against torch and CUDA."""
+    failure, request = attempt.failure, attempt.request
+    if not failure or not request.guessed or request.target.effect == "import":
+        return failure is not None
+    if failure.problem == "missing":
+        return any(is_torch_library(name) or re.match(_TORCH_OR_CUDA, name) for name in failure.names)
+    return links_to_torch(failure.asker.library)

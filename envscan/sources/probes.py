@@ -1,0 +1,120 @@
+"""The cached probes, each declared with what it needs. Their order and their cache keys follow from that.
+
+Each has a function that loads it, so that its module is imported only if the cache has no answer.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, cast
+
+from envscan.model.facts.builds import Builds
+from envscan.model.facts.cuda import Cuda
+from envscan.model.facts.distributions import Packages
+from envscan.model.facts.imports import ImportWalk
+from envscan.model.facts.integrity import Integrity
+from envscan.model.facts.native import Native
+from envscan.model.facts.snapshot import SUBJECTS, Section, Snapshot
+from envscan.model.request import Request
+
+Reader = Callable[..., Any]  # (inputs, snapshot, *arguments) -> facts
+
+
+class Probe(NamedTuple):
+    """It sees its `Inputs`, its arguments, the interpreter and the probes that it names, and no more."""
+
+    load: Callable[[], Reader]
+    empty: Any  # the facts where it fails
+    needs: tuple[str, ...] = ()  # if one of these fails, it is not run
+    uses: tuple[str, ...] = ()  # it does without these
+    scoped: bool = False  # it sees what the job imports
+    # From the request and the other probes' facts. None: this scan has no use for it.
+    arguments: Callable[[Request, Mapping[str, Any]], tuple[object, ...] | None] = lambda *_: ()
+    # Where its facts are not simply the section of its name:
+    fill: Callable[[Snapshot, Any], Snapshot] | None = None
+    subject: str = ""
+
+
+def _packages() -> Reader:
+    from envscan.sources.python.distributions import probe
+
+    return probe
+
+
+def _imports() -> Reader:
+    from envscan.sources.python.imports import probe
+
+    return probe
+
+
+def _builds() -> Reader:
+    from envscan.sources.python.builds import probe
+
+    return probe
+
+
+def _integrity() -> Reader:
+    from envscan.sources.python.integrity import probe
+
+    return probe
+
+
+def _imported_sources() -> Reader:
+    from envscan.sources.python.integrity import probe_sources
+
+    return probe_sources
+
+
+def _native() -> Reader:
+    from envscan.sources.native import probe
+
+    return probe
+
+
+def _cuda() -> Reader:
+    from envscan.sources.cuda import probe
+
+    return probe
+
+
+PROBES = {
+    "packages": Probe(_packages, Packages(listed=False)),
+    "imports": Probe(
+        _imports,
+        ImportWalk(),
+        needs=("packages",),
+        scoped=True,
+        fill=lambda snapshot, walk: snapshot._replace(imports=walk.imports),
+    ),
+    "builds": Probe(_builds, Builds(), needs=("packages",)),
+    "integrity": Probe(
+        _integrity, Integrity(), needs=("packages",), arguments=lambda request, _: (request.job.deep,)
+    ),
+    "native": Probe(_native, Native(), needs=("packages",), uses=("builds", "imports"), scoped=True),
+    "imported sources": Probe(
+        _imported_sources,
+        Integrity(),
+        needs=("packages", "imports"),
+        arguments=lambda request, facts: None if request.job.deep else (facts["imports"].sources,),
+        fill=lambda snapshot, found: snapshot._replace(integrity=snapshot.integrity.plus(found)),
+        subject="integrity of the imported source files",
+    ),
+    "cuda": Probe(
+        _cuda,
+        Cuda(),
+        needs=("packages",),
+        uses=("builds", "native"),
+        arguments=lambda request, _: (request.confirm,),
+    ),
+}
+
+
+def subject_of(name: str) -> str:
+    return PROBES[name].subject or SUBJECTS[cast(Section, name)]
+
+
+def filled(snapshot: Snapshot, facts: Mapping[str, Any]) -> Snapshot:
+    """With the facts of these probes in their places."""
+    for name, probe in PROBES.items():
+        if name in facts:
+            found = facts[name]
+            snapshot = probe.fill(snapshot, found) if probe.fill else snapshot._replace(**{name: found})
+    return snapshot

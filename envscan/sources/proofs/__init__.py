@@ -1,0 +1,1 @@
+"""What is learned by running the target's code, in a throwaway child."""

@@ -1,0 +1,1 @@
+"""The target interpreter, and the packages on its path."""

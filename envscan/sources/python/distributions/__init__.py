@@ -1,0 +1,108 @@
+"""Every copy of every distribution on the target's path, and which copy wins."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from envscan.formats.record import size_of, wheel_record
+from envscan.model.facts.distributions import Distribution, Packages, normalise
+from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources.python.distributions import conda, metadata, modules, requirements, tags
+from envscan.system.inputs import Inputs
+
+_METADATA = (".dist-info", ".egg-info")
+_PACKAGERS = ("conda", "system", "debian", "rpm")  # what they record is their own build folder
+_FILES_SAMPLED = 400
+
+
+def probe(inputs: Inputs, snapshot: Snapshot) -> Packages:
+    python = snapshot.interpreter
+    if python is None:
+        return Packages()
+    conda_packages, claims = conda.read(inputs, python.prefix)
+    copies: list[tuple[Distribution, list[str]]] = []
+    seen_folders, seen_names = set(), set()
+    for entry in python.path:
+        if entry.origin == "standard library" or inputs.real_path(entry.path) in seen_folders:
+            continue
+        if entry.origin != "working folder":
+            seen_folders.add(inputs.real_path(entry.path))
+        by_name: dict[str, list[tuple[Distribution, list[str]]]] = {}
+        for copy, declared in _copies_in(inputs, entry, python, claims):
+            by_name.setdefault(copy.name, []).append((copy, declared))
+        for name, rivals in by_name.items():
+            if len(rivals) > 1:
+                rivals.sort(key=lambda rival: _presence(inputs, rival[0]), reverse=True)
+            for rank, (copy, declared) in enumerate(rivals):
+                if rank or name in seen_names:
+                    copy = copy._replace(status="leftover" if rank else "shadowed")
+                copies.append((copy, declared))
+            seen_names.add(name)
+    return Packages(requirements.resolve(inputs, copies, python), conda_packages)
+
+
+def _copies_in(
+    inputs: Inputs, entry: PathEntry, python: Interpreter, claims: Mapping[str, conda.Claim]
+) -> Iterator[tuple[Distribution, list[str]]]:
+    # An .egg-info in the working folder is a build's litter, not an installation.
+    wanted = _METADATA[:1] if entry.origin == "working folder" else (*_METADATA, "EGG-INFO")
+    if entry.origin != "working folder" and inputs.is_file(entry.path):
+        inputs.skip(entry.path, "the files inside a zip archive are not read")
+        if egg := metadata.read_zipped_egg(inputs, entry.path):
+            copy = Distribution(normalise(egg.name), egg.version, entry.path, entry.origin)
+            yield copy._replace(metadata="EGG-INFO"), egg.requires
+    search = [each.path for each in python.path]
+    for name in sorted(name for name in inputs.listing(entry.path, _METADATA) if name.endswith(wanted)):
+        path = os.path.join(entry.path, name)
+        if name.startswith(("~", "-")):  # pip's half-finished uninstall; it ignores these too
+            continue
+        header = metadata.read(inputs, path)
+        if header is None:
+            if not any(failed.startswith(path) for failed in inputs.failures):
+                inputs.skip(path, "its metadata is missing or damaged")
+            continue
+        project = normalise(header.name)
+        editable, source = metadata.origin(inputs, path)
+        if not editable and entry.origin == "editable":
+            editable = entry.path
+        installer = (inputs.read_text(os.path.join(path, "INSTALLER"), 100) or "").strip().lower()
+        claim = claims.get(project) if entry.origin == "environment" else None
+        if claim and claim.made(name, installer):
+            installer = "conda"
+        elif not installer and entry.path.startswith(("/usr/lib/", "/usr/lib64/")):
+            installer = "system"
+        wheel_tags = metadata.wheel_tags(inputs, path)
+        names, main = modules.read(inputs, path, project, editable, search)
+        copy = Distribution(
+            name=project,
+            version=header.version,
+            location=entry.path,
+            origin=entry.origin,
+            metadata=name,
+            installer=installer,
+            tags=wheel_tags,
+            # conda rebuilds and relinks what it packages, and leaves the wheel's tags as they were.
+            fits_interpreter=installer == "conda" or tags.fit(wheel_tags, python),
+            requires_python=requirements.unmet_python(header.requires_python, python),
+            modules=names,
+            main_imports=main,
+            editable=editable,
+            conda=claim.package if claim else None,
+            source=source if installer not in _PACKAGERS else "",
+        )
+        yield copy, header.requires
+
+
+def _presence(inputs: Inputs, copy: Distribution) -> tuple[float, int]:
+    """Of several versions recorded in one folder, the real one is that whose files are there."""
+    folder = os.path.join(copy.location, copy.metadata)
+    record = wheel_record(inputs.read_text(os.path.join(folder, "RECORD")) or "")
+    sizes = {path: size_of(row) for path, row in record.items() if not path.startswith(copy.metadata)}
+    rows = [(path, size) for path, size in sizes.items() if size]
+    sample = rows[:: max(1, len(rows) // _FILES_SAMPLED)]
+    found = [inputs.stat(os.path.join(copy.location, path)) for path, _ in sample]
+    matches = sum(
+        bool(status and status.st_size == size) for status, (_, size) in zip(found, sample, strict=True)
+    )
+    written = inputs.stat(metadata.header_file(inputs, folder))
+    return matches / len(sample) if sample else 0.99, written.st_ctime_ns if written else 0

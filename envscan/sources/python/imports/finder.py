@@ -1,0 +1,268 @@
+"""Which file an import name leads to: Python's path finder, over folder listings."""
+
+import os
+from collections.abc import Container, Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.sources.python.imports.archives import open_archive
+from envscan.sources.python.imports.editables import Hooks, Redirect
+from envscan.system.inputs import Inputs
+
+Kind = Literal["source", "extension", "bytecode", "namespace", "built-in", "archive"]
+
+PROJECT_ORIGINS = ("working folder", "PYTHONPATH")
+_BINARY_SUFFIXES = (".so", ".pyd")
+_CODE_SUFFIXES = (".py", ".pyw", ".pyc", ".pyi", *_BINARY_SUFFIXES)
+_STANDARD = PathEntry("", "standard library")
+
+
+class Module(NamedTuple):
+    name: str
+    kind: Kind
+    path: str  # its file; for a namespace, its first folder
+    entry: PathEntry
+    folders: tuple[str, ...] = ()  # where its submodules are
+    root: str = ""  # the outermost regular package around it: `google.protobuf`, not `google`
+    is_program: bool = False  # it runs as __main__
+
+    @property
+    def standard(self) -> bool:
+        return self.entry.origin == "standard library"
+
+
+class Finder:
+    def __init__(self, inputs: Inputs, interpreter: Interpreter, path: Sequence[PathEntry]) -> None:
+        self._inputs = inputs
+        self._builtin = frozenset(interpreter.builtin_modules)
+        self._frozen = frozenset(interpreter.frozen_modules)
+        self._started = frozenset((*interpreter.startup_modules, "__main__"))
+        sources = (".py", ".pyw") if interpreter.platform == "win32" else (".py",)
+        self._kinds: dict[str, Kind] = dict.fromkeys(interpreter.extension_suffixes, "extension")
+        self._kinds |= dict.fromkeys(sources, "source")
+        self._kinds[".pyc"] = "bytecode"
+        self._found: dict[str, Module | None] = {}
+        self._indexes: dict[str, dict[str, list[str]]] = {}
+        self._archives: set[str] = set()
+        self._entries: dict[str, list[PathEntry]] = {}  # top-level name -> the entries that may hold it
+        self.path = list({entry.path: entry for entry in reversed(path)}.values())[::-1]
+        for entry in self.path:
+            for name in self.index(entry.path, entry) or self._index_archive(entry.path):
+                self._entries.setdefault(name, []).append(entry)
+        self.hooks = Hooks(inputs, interpreter)
+        self.mapped = self.hooks.mapped
+        self._mapped_parents = {
+            name.rsplit(".", up + 1)[0] for name in self.mapped for up in range(name.count("."))
+        }
+
+    def add(self, entry: PathEntry, first: bool, too_late: Container[str]) -> None:
+        """A folder that the job puts on sys.path, after it has imported the names `too_late`."""
+        entry = next((each for each in self.path if each.path == entry.path), entry)
+        others = [each for each in self.path if each != entry]
+        self.path = [entry, *others] if first else list(dict.fromkeys((*self.path, entry)))
+        for name in self.index(entry.path, entry):
+            if name not in too_late and name not in self._started:
+                entries = self._entries.get(name, [])
+                self._entries[name] = list(dict.fromkeys((entry, *entries) if first else (*entries, entry)))
+        self._found.clear()
+
+    def find(self, name: str) -> Module | None:
+        try:
+            return self._found[name]
+        except KeyError:
+            pass
+        parent, end = None, -1
+        while end < len(name):
+            end = name.find(".", end + 1) % (len(name) + 1)
+            prefix = name[:end]
+            if prefix not in self._found:
+                self._found[prefix] = self._winner(prefix, parent)
+            parent = self._found[prefix]
+            if parent is None:
+                break
+        self._found[name] = parent
+        return parent
+
+    def nearest(self, name: str) -> tuple[Module | None, str]:
+        """For a name that cannot be found: its innermost parent that can, and the child that this lacks."""
+        parent, parts = None, name.split(".")
+        for count in range(1, len(parts) + 1):
+            module = self.find(prefix := ".".join(parts[:count]))
+            if module is None:
+                return parent, prefix
+            parent = module
+        return parent, name
+
+    def copies(self, name: str, parent: Module | None = None) -> Iterator[Module]:
+        """Everything of that name, in search order. A namespace comes as one portion a folder."""
+        if redirect := self.hooks.redirects.get(name):
+            yield from self._redirected(name, redirect, parent.root if parent else "")
+        if parent:
+            for folder in parent.folders:
+                if module := self._in_folder(folder, name, self._entry_of(folder, parent), parent.root):
+                    yield module
+        else:
+            if name in self._builtin:
+                yield Module(name, "built-in", "", _STANDARD, root=name)
+            for entry in self._entries.get(name, ()):
+                if entry.path in self._archives:
+                    yield Module(name, "archive", os.path.join(entry.path, name), entry, root=name)
+                elif module := self._in_folder(entry.path, name, entry, ""):
+                    yield module
+        if name in self.mapped:
+            location, entry = self.mapped[name]
+            folder, stem = os.path.split(location)
+            if module := self._in_folder(folder, name, entry, parent.root if parent else "", stem):
+                yield module
+
+    def why_passed_over(self, module: Module) -> str:
+        """Empty, unless Python has that name before it comes to the module's folder."""
+        if module.name in self._frozen and not module.standard:
+            return "Python has a frozen module of that name, which comes before sys.path"
+        if module.entry.origin == "working folder" and module.name in self._started:
+            return "Python imports that name before this folder joins sys.path"
+        return ""
+
+    def foreign_builds(self, name: str, parent: Module | None) -> list[tuple[str, PathEntry]]:
+        """Compiled files of that name which this Python does not recognise."""
+        stem = name.rpartition(".")[2]
+        places = [(entry.path, entry) for entry in self._entries.get(name, ())] if parent is None else []
+        if parent:
+            places = [(folder, parent.entry) for folder in parent.folders]
+        return [
+            (os.path.join(folder, stem + suffix), entry)
+            for folder, entry in places
+            for suffix in self.index(folder, entry).get(stem, ())
+            if suffix.endswith(_BINARY_SUFFIXES) and suffix not in self._kinds
+        ]
+
+    def are_loadable(self, suffixes: Sequence[str]) -> bool:
+        return any(suffix in self._kinds for suffix in suffixes)
+
+    def is_hollow(self, module: Module) -> bool:
+        """Whether it is a folder without code, such as a run's logs or what an uninstall left behind."""
+        folders = list(module.folders) if module.kind == "namespace" else []
+        seen = set()  # links may lead in a circle
+        for folder in folders:
+            for stem, suffixes in self.index(folder, module.entry).items():
+                inner = os.path.join(folder, stem)
+                if self._loadable(inner, suffixes):
+                    return False
+                if "" in suffixes and stem.isidentifier() and self._inputs.real_path(inner) not in seen:
+                    seen.add(self._inputs.real_path(inner))
+                    folders.append(inner)
+        return bool(folders)
+
+    def index(self, folder: str, entry: PathEntry) -> dict[str, list[str]]:
+        """Name before the first dot -> the suffixes that it has there; "" for a folder."""
+        index = self._indexes.get(folder)
+        if index is None:
+            index = self._indexes[folder] = {}
+            # A project's logs and checkpoints must not spoil the cache.
+            kept = _CODE_SUFFIXES if entry.origin in (*PROJECT_ORIGINS, "editable") else ()
+            for file, is_folder in self._inputs.listing(folder, kept).items():
+                stem, dot, rest = file.partition(".")
+                if is_folder != bool(dot):
+                    index.setdefault(stem, []).append(dot + rest)
+        return index
+
+    def _winner(self, name: str, parent: Module | None) -> Module | None:
+        portions = []
+        for module in self.copies(name, parent):
+            if module.kind == "namespace":
+                portions.append(module)
+            elif not self.why_passed_over(module):
+                return self._with_other_portions(module, parent)
+        if portions:
+            chief = next((each for each in portions if each.entry.origin != "working folder"), portions[0])
+            return chief._replace(folders=tuple(each.path for each in portions))
+        if name in self._mapped_parents and name not in self.mapped:
+            return Module(name, "namespace", "", PathEntry("", "editable"))
+        is_there = name in self._started or name in self._frozen
+        return Module(name, "built-in", "", _STANDARD, root=name) if is_there else None
+
+    def _redirected(self, name: str, redirect: Redirect, root: str) -> Iterator[Module]:
+        file, folders, entry = redirect
+        if not file:
+            yield from (Module(name, "namespace", folder, entry, (folder,), root) for folder in folders)
+        elif file.endswith(_BINARY_SUFFIXES):  # one that is missing is built on import
+            if self._inputs.is_folder(entry.path):
+                yield Module(
+                    name,
+                    "extension" if self._inputs.stat(file) else "built-in",
+                    file,
+                    entry,
+                    folders,
+                    root or name,
+                )
+        elif self._inputs.stat(file):
+            yield Module(
+                name, "bytecode" if file.endswith(".pyc") else "source", file, entry, folders, root or name
+            )
+
+    def _loadable(self, base: str, suffixes: Sequence[str]) -> tuple[Kind, str] | None:
+        """The file that Python takes. It passes over a link that leads nowhere."""
+        for suffix, kind in self._kinds.items():
+            if suffix in suffixes and self._inputs.stat(base + suffix):
+                return kind, base + suffix
+        return None
+
+    def _with_other_portions(self, module: Module, parent: Module | None) -> Module:
+        """A pkgutil-style namespace has an __init__.py in every portion."""
+        places = parent.folders if parent else self._entries.get(module.name, ())
+        if len(places) > 1 and module.folders and module.kind == "source":
+            source = self._inputs.read_bytes(module.path) or b""
+            if b"extend_path(" in source or b"declare_namespace(" in source:
+                folders = [folder for each in self.copies(module.name, parent) for folder in each.folders]
+                return module._replace(folders=tuple(folders), root=parent.root if parent else "")
+        return module
+
+    def _entry_of(self, folder: str, parent: Module) -> PathEntry:
+        if len(parent.folders) > 1:
+            location = folder.rsplit(os.sep, parent.name.count(".") + 1)[0]
+            for entry in self._entries.get(parent.name.partition(".")[0], ()):
+                if entry.path.rstrip(os.sep) == location:
+                    return entry
+        return parent.entry
+
+    def _in_folder(
+        self, folder: str, name: str, entry: PathEntry, root: str, stem: str = ""
+    ) -> Module | None:
+        stem = stem or name.rpartition(".")[2]
+        suffixes = self.index(folder, entry).get(stem)
+        if not suffixes:
+            return None
+        base = folder + stem if folder.endswith(os.sep) else folder + os.sep + stem
+        initialisers = self.index(base, entry).get("__init__") if "" in suffixes else None
+        if initialisers and (file := self._loadable(f"{base}{os.sep}__init__", initialisers)):
+            return Module(name, *file, entry, (base,), root or name)
+        if file := self._loadable(base, suffixes):
+            return Module(name, *file, entry, (), root or name)
+        return Module(name, "namespace", base, entry, (base,), root) if "" in suffixes else None
+
+    def _index_archive(self, path: str) -> list[str]:
+        if not self._inputs.is_file(path):
+            return []
+        self._archives.add(path)
+        return self._inputs.fact("archive", path, self._archived_names)
+
+    def _archived_names(self, path: str) -> list[str]:
+        archive = open_archive(self._inputs, path)
+        members = [name for name in archive.namelist() if name.endswith(_CODE_SUFFIXES)] if archive else []
+        return sorted({name.partition("/")[0].partition(".")[0] for name in members})
+
+
+def script_module(path: str) -> Module:
+    return Module("__main__", "source", path, PathEntry("", "working folder"), root=path, is_program=True)
+
+
+def absolute(name: str, importer: Module) -> str:
+    """The full name of a relative import; empty if it climbs out of the package."""
+    rest = name.lstrip(".")
+    if rest == name:
+        return name
+    climb = len(name) - len(rest) - bool(importer.folders)
+    if climb > importer.name.count("."):
+        return ""
+    base = importer.name.rsplit(".", climb)[0]
+    return f"{base}.{rest}" if rest else base

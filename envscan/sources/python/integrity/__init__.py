@@ -1,0 +1,166 @@
+"""Installed files against their installer's record.
+
+Every file must be there. Binaries and source files are compared by size; torch's source, and any source that
+an import reaches, by hash too. `--deep` hashes everything.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from envscan.formats.record import Recorded, sha256_of, size_of
+from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap
+from envscan.model.facts.snapshot import Snapshot
+from envscan.sources.python.integrity.files import is_binary, is_whole, matches, role_of
+from envscan.sources.python.integrity.manifests import Manifest, read_manifests
+from envscan.system.inputs import Inputs
+
+_FILES_KEPT = 50
+_LONGEST_STUB = 1000
+# Scripts get their first line rewritten.
+_SCRIPTS = ("../", "bin/", "Scripts/")
+
+
+def probe(inputs: Inputs, snapshot: Snapshot, deep: bool) -> Integrity:
+    """All that can be compared before the imports are known, and so beside them."""
+    mains = frozenset(_main_files(snapshot))
+    manifests = list(read_manifests(inputs, snapshot, deep))
+    return _summary(inputs, manifests, lambda manifest: _differing(inputs, manifest, mains, deep))
+
+
+def probe_sources(inputs: Inputs, snapshot: Snapshot, sources: Sequence[str]) -> Integrity:
+    """The rest: the source files that imports reach."""
+    manifests = list(read_manifests(inputs, snapshot, deep=False))
+    inside = {
+        base: {path[len(base) :].replace(os.sep, "/") for path in sources if path.startswith(base)}
+        for base in {manifest.base for manifest in manifests}
+    }
+
+    def edited(manifest: Manifest) -> Iterator[DamagedFile]:
+        reached = inside[manifest.base].intersection(manifest.files) if manifest.package != "torch" else ()
+        for relative in sorted(reached):
+            if not matches(inputs, manifest.path(relative), manifest.files[relative], by_hash=True):
+                yield _altered(inputs, manifest.path(relative), manifest.files[relative])._replace(
+                    role="imported"
+                )
+
+    return _summary(inputs, manifests, edited)
+
+
+def _differing(
+    inputs: Inputs, manifest: Manifest, mains: frozenset[str], deep: bool
+) -> Iterator[DamagedFile]:
+    hashed = "" if deep else ".py" if manifest.package == "torch" else "/"  # by the name's end
+    folders: dict[str, Mapping[str, bool] | None] = {}
+    with_live_source, refused = set(), {}
+    for relative, recorded in manifest.files.items():
+        folder, _, name = relative.rpartition("/")
+        if folder not in folders:
+            exempt = relative.startswith(_SCRIPTS) or "-info" in folder or "__pycache__" in folder
+            place = os.path.normpath(manifest.path(folder))
+            folders[folder] = None if exempt else inputs.listing(place)
+            if refusal := _refusal(inputs, place):
+                refused[folder] = refusal
+            if role_of(f"{folder}/module.py", reached=False) != "expendable":
+                with_live_source.add(folder)
+        present, by_hash = folders[folder], name.endswith(hashed)
+        by_size = (name.endswith(".py") and folder in with_live_source) or is_binary(name)
+        # Poetry's first pip lists __pycache__ itself.
+        if present is None or name == "__pycache__" or (name in present and not by_hash and not by_size):
+            continue
+        path = manifest.path(relative)
+        # A listing may spell a name otherwise, and has a link that leads nowhere.
+        if folder not in refused and inputs.stat(path) is not None:
+            if not matches(inputs, path, recorded, by_hash):
+                yield _altered(inputs, path, recorded)._replace(role=role_of(relative, path in mains))
+            continue
+        refusal = refused.get(folder) or _refusal(inputs, path)
+        if refusal != "failed" and _can_be_spelled(relative):  # a failing disk says nothing of the file
+            role = role_of(relative, path in mains)
+            yield DamagedFile(path, "unreadable" if refusal else "missing", 0, size_of(recorded) or 0, role)
+
+
+def _refusal(inputs: Inputs, path: str) -> str:
+    noted = reversed(inputs.unchecked) if path in inputs.failures else ()
+    return next((each.read for each in noted if each.what == path), "")
+
+
+def _can_be_spelled(recorded: str) -> bool:
+    """A record is UTF-8. Where it or the locale is not, its names say little about those on disk."""
+    return recorded.isascii() or (sys.getfilesystemencoding() == "utf-8" and "\ufffd" not in recorded)
+
+
+def _altered(inputs: Inputs, path: str, recorded: Recorded) -> DamagedFile:
+    status = inputs.stat(path)
+    size, recorded_size = status.st_size if status else 0, size_of(recorded) or 0
+    cut = size < recorded_size and not is_whole(inputs, path)
+    return DamagedFile(path, "cut" if cut else "changed", size, recorded_size)
+
+
+def _summary(
+    inputs: Inputs, manifests: Sequence[Manifest], differing: Callable[[Manifest], Iterator[DamagedFile]]
+) -> Integrity:
+    """Tell damage from files that another package has overwritten."""
+    damage = []
+    overwritten: dict[tuple[str, str], list[str]] = {}
+    for manifest in manifests:
+        files = []
+        for file in differing(manifest):
+            if file.state == "missing" and _is_namespace_stub(inputs, file, manifests):
+                continue
+            writer = None if file.state == "missing" else _other_owner(inputs, file.path, manifest, manifests)
+            if writer is None:
+                shipped_so = (
+                    file.state == "changed" and file.role == "library" and _as_old_as(inputs, file, manifest)
+                )
+                files.append(file._replace(role="expendable") if shipped_so else file)
+            elif file.role != "expendable":
+                overwritten.setdefault((writer.package, manifest.package), []).append(file.path)
+        if files:
+            files.sort(
+                key=lambda file: (("imported", "library", "other", "expendable").index(file.role), file.path)
+            )
+            kept = tuple(files[:_FILES_KEPT])
+            location = os.path.dirname(manifest.base)
+            damage.append(
+                Damage(manifest.package, manifest.version, location, len(files), kept, manifest.conda)
+            )
+    overlaps = [
+        Overlap(winner, loser, len(paths), tuple(sorted(paths, key=lambda path: not is_binary(path))[:5]))
+        for (winner, loser), paths in overwritten.items()
+        # The members of an old-style namespace each ship its __init__.py.
+        if any(
+            is_binary(path) or (path.endswith(".py") and not path.endswith("__init__.py")) for path in paths
+        )
+    ]
+    return Integrity(tuple(damage), tuple(overlaps))
+
+
+def _main_files(snapshot: Snapshot) -> Iterator[str]:
+    """Where each main import starts. No walk reaches one that is gone."""
+    for copy in snapshot.installed().values():
+        for module in copy.main_imports:
+            stem = os.path.join(copy.location, *module.split("."))
+            yield from (f"{stem}.py", os.path.join(stem, "__init__.py"))
+
+
+def _other_owner(inputs: Inputs, path: str, own: Manifest, manifests: Sequence[Manifest]) -> Manifest | None:
+    for manifest in manifests:
+        recorded = manifest.recorded(path) if manifest is not own else None
+        if recorded and sha256_of(recorded) and matches(inputs, path, recorded, by_hash=not is_binary(path)):
+            return manifest
+    return None
+
+
+def _as_old_as(inputs: Inputs, file: DamagedFile, manifest: Manifest) -> bool:
+    """Some wheels are packed with a stale RECORD, after their binaries were stripped or patched."""
+    binary, record = inputs.stat(file.path), inputs.stat(manifest.record)
+    return binary is not None and record is not None and binary.st_mtime <= record.st_mtime
+
+
+def _is_namespace_stub(inputs: Inputs, file: DamagedFile, manifests: Sequence[Manifest]) -> bool:
+    """Uninstalling one member of a namespace takes the shared __init__.py, and Python does without it."""
+    if not file.path.endswith("__init__.py") or file.recorded_size > _LONGEST_STUB:
+        return False
+    shared = sum(manifest.recorded(file.path) is not None for manifest in manifests) > 1
+    return (shared or not file.recorded_size) and inputs.is_folder(os.path.dirname(file.path))

@@ -1,0 +1,189 @@
+"""Ask the target interpreter about itself, under the job's own variables."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from envscan.model.errors import ScanError
+from envscan.model.facts.interpreter import Interpreter, Kind, Origin, PathEntry
+from envscan.model.redact.secrets import known_secrets, without_secrets
+from envscan.system import children
+from envscan.system.inputs import Inputs
+
+OLDEST = (3, 6)
+_LONGEST_START = 60.0
+_IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy"}
+
+
+def probe(
+    executable: str,
+    variables: Mapping[str, str],
+    working_folder: str,
+    deadline: float,
+    meanwhile: Callable[[], object],
+    flags: tuple[str, ...] = (),
+) -> Interpreter:
+    """`meanwhile` is called while the interpreter starts."""
+    now = time.monotonic()
+    patience = now + min((deadline - now) * 0.85, _LONGEST_START)  # the rest is for finding out why
+    child = _start([executable, "-B", *flags, children.agent("interpreter")], variables, working_folder)
+    meanwhile()
+    ended = child.wait(patience)
+    if not ended.messages:
+        raise _diagnose(executable, ended, variables, deadline)
+    answer = ended.messages[-1]
+    inputs = Inputs(variables, working_folder)
+    prefix, version = answer["prefix"], answer["version"]
+    kind = _kind(inputs, prefix, answer["base_prefix"])
+    path = _classify(inputs, answer, kind)
+    own_sites = [entry.path for entry in path if entry.origin in ("environment", "system")]
+    return Interpreter(
+        executable=answer["executable"] or executable,
+        version=version,
+        build=answer["build"],
+        prefix=prefix,
+        base_prefix=answer["base_prefix"],
+        kind=kind,
+        implementation=answer["implementation"],
+        platform=answer["platform"],
+        machine=answer["machine"],
+        bits=answer["bits"],
+        abi_flags=answer["abi_flags"],
+        libc=answer["libc"],
+        real_executable=os.path.realpath(answer["executable"] or executable),
+        path=path,
+        site_packages=own_sites[0] if own_sites else "",
+        user_site=answer["user_site"],
+        user_site_enabled=answer["user_site_enabled"],
+        extension_suffixes=tuple(answer["extension_suffixes"]),
+        builtin_modules=tuple(answer["builtin_modules"]),
+        frozen_modules=tuple(answer["frozen_modules"]),
+        finders=tuple(answer["finders"]),
+        startup_modules=tuple(answer["startup_modules"]),
+        markers={
+            "implementation_name": answer["implementation"],
+            "implementation_version": version,
+            "os_name": answer["os_name"],
+            "platform_machine": answer["machine"],
+            "platform_python_implementation": _IMPLEMENTATIONS.get(answer["implementation"], ""),
+            "platform_system": answer["system"],
+            "python_full_version": version,
+            "python_version": ".".join(version.split(".")[:2]),
+            "sys_platform": answer["platform"],
+        },
+        startup_output=without_secrets(ended.output, known_secrets(variables))[-2000:],
+    )
+
+
+def _start(command: list[str], variables: Mapping[str, str], folder: str | None) -> children.Child:
+    try:
+        return children.Child(command, variables, folder)
+    except OSError as error:
+        raise ScanError(f"cannot run {command[0]}: {error.strerror or error}") from None
+
+
+def _diagnose(
+    executable: str, ended: children.Ended, variables: Mapping[str, str], deadline: float
+) -> ScanError:
+    """Tell a broken start-up from a Python that is too old, and from a program that is none."""
+    if ended.status is None and (pipe := _pipe_read_at_start(executable)):
+        return ScanError(f"{executable} cannot start: it waits to read {pipe}, which is a pipe, not a file")
+    ask = "import sys; print('Python %d %d' % sys.version_info[:2])"
+    bare = _start([executable, "-B", "-E", "-S", "-c", ask], variables, None).wait(
+        min(deadline, time.monotonic() + 5)
+    )
+    words = bare.output.split()[-3:]
+    is_python = len(words) == 3 and words[0] == "Python" and words[1].isdecimal() and words[2].isdecimal()
+    if is_python and (int(words[1]), int(words[2])) < OLDEST:
+        return ScanError(f"{executable} is Python {words[1]}.{words[2]}; envscan scans Python 3.6 and newer")
+    lines = without_secrets(ended.output, known_secrets(variables)).splitlines()
+    telling = [line for line in lines if "rror" in line] or lines
+    said = f": {telling[-1].strip()[:300]}" if telling else ""
+    if is_python:
+        suspects = [name for name in ("PYTHONHOME", "PYTHONPATH") if variables.get(name)] + ["its .pth files"]
+        return ScanError(
+            f"{executable} {ended.describe()} while starting{said}",
+            f"it starts with -E -S, so look at {', '.join(suspects)} and sitecustomize.py",
+        )
+    if ended.status is None:
+        return ScanError(
+            f"{executable} did not answer in time", "is it a Python? If it is slow, raise --timeout"
+        )
+    return ScanError(f"{executable} is not a working Python: it {ended.describe()} and gave no answer{said}")
+
+
+def _pipe_read_at_start(executable: str) -> str:
+    from pathlib import Path
+
+    prefix = Path(executable).parent.parent
+    files = [prefix / "pyvenv.cfg", *prefix.glob("lib/python*/site-packages/*.pth")]
+    return next((str(file) for file in files if file.is_fifo()), "")
+
+
+def _kind(inputs: Inputs, prefix: str, base_prefix: str) -> Kind:
+    if inputs.is_folder(os.path.join(prefix, "conda-meta")):
+        return "pixi" if inputs.is_file(os.path.join(prefix, "conda-meta", "pixi")) else "conda"
+    settings = inputs.read_text(os.path.join(prefix, "pyvenv.cfg")) or ""
+    if any(line.partition("=")[0].strip() == "uv" for line in settings.splitlines()):
+        return "uv"
+    return "venv" if prefix != base_prefix else "system"
+
+
+def _classify(inputs: Inputs, answer: dict[str, Any], kind: Kind) -> tuple[PathEntry, ...]:
+    def canonical(path: str) -> str:
+        return os.path.normcase(os.path.normpath(os.path.join(inputs.working_folder, path)))
+
+    python_path = inputs.variable("PYTHONPATH")
+    from_variable = set(map(canonical, python_path.split(os.pathsep))) if python_path else set()
+    prefix, library = canonical(answer["prefix"]), canonical(answer["standard_library"])
+    sites = set(map(canonical, answer["site_folders"])) - {prefix, canonical(answer["base_prefix"])}
+    entries = [PathEntry(inputs.working_folder, "working folder")] if answer["starts_in_folder"] else []
+    site_folders: list[str] = []
+    for spelled in dict.fromkeys(answer["path"]):
+        path, added_by = os.path.normpath(os.path.join(inputs.working_folder, spelled)), ""
+        key = canonical(path)
+        origin: Origin
+        if key == canonical(answer["user_site"]) and answer["user_site_enabled"]:
+            origin = "user site"
+        elif key in sites or (not sites and key.startswith(prefix) and key.endswith("site-packages")):
+            origin = "environment" if kind != "system" and key.startswith(prefix + os.sep) else "system"
+        elif key in from_variable and key != library:
+            origin = "PYTHONPATH"
+        elif _is_standard(key, library, canonical(answer["base_prefix"]), prefix):
+            origin = "standard library"
+        else:
+            added_by = _pth_naming(inputs, site_folders, key)
+            origin = "editable" if _is_editable(inputs, added_by, path) else ".pth"
+        if origin in ("user site", "environment", "system"):
+            site_folders.append(path)
+        entries.append(PathEntry(path, origin, inputs.stat(path) is not None, added_by))
+    return tuple(entries)
+
+
+def _is_standard(path: str, library: str, *prefixes: str) -> bool:
+    name = os.path.basename(path).lower()
+    if name in ("lib-dynload", "dlls") or (name.startswith("python3") and name.endswith(".zip")):
+        return True
+    return path == library or path in prefixes or name == os.path.basename(library) != "lib"
+
+
+def _pth_naming(inputs: Inputs, site_folders: list[str], wanted: str) -> str:
+    for folder in site_folders:
+        for name in sorted(name for name in inputs.listing(folder) if name.endswith(".pth")):
+            for line in (inputs.read_text(os.path.join(folder, name)) or "").splitlines():
+                if os.path.normcase(os.path.normpath(os.path.join(folder, line.rstrip()))) == wanted:
+                    return os.path.join(folder, name)
+    return ""
+
+
+def _is_editable(inputs: Inputs, pth: str, path: str) -> bool:
+    if "__editable__" in path or "__editable__" in pth:
+        return True
+    folder, name = os.path.split(pth)
+    if not pth or path.startswith(folder + os.sep) or path.endswith(("-packages", ".egg")):
+        return False
+    project = name.removesuffix(".pth").removeprefix("_editable_impl_").lstrip("_").lower()
+    return name == "easy-install.pth" or any(
+        each.lower().startswith(f"{project}-") for each in inputs.listing(folder)
+    )

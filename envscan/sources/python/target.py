@@ -1,0 +1,134 @@
+"""Which interpreter to scan."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+
+from envscan.model.errors import ScanError
+from envscan.model.facts.distributions import normalise
+from envscan.sources.python import project
+
+_IN_A_PREFIX = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+_WINDOWS_PROGRAMS = (".com", ".exe", ".bat", ".cmd")
+_TOOL_MARKS = ("pipx_metadata.json", "uv-receipt.toml", "envscan-private")
+_INSTALLERS = frozenset(("pip", "setuptools", "wheel"))
+
+
+def choose(python: str | None, variables: Mapping[str, str], working_folder: str) -> tuple[str, str]:
+    """The interpreter to scan and, where it is a project's own, that project's folder."""
+    if python is not None:
+        return find(python, variables), ""
+    if not _is_activated(variables) and (found := project.environment(working_folder, variables)):
+        return find(found.prefix, variables), found.folder
+    return _the_shells(variables), ""
+
+
+def find(python: str, variables: Mapping[str, str]) -> str:
+    """The interpreter that a path, an environment's folder or a command's name stands for."""
+    path = os.path.expanduser(python)
+    if os.path.isdir(path):
+        for name in (*_IN_A_PREFIX, "python", "python3", *(f".venv/{name}" for name in _IN_A_PREFIX)):
+            candidate = os.path.join(path, name)
+            if os.path.lexists(candidate) and not os.path.isdir(candidate):
+                return _runnable(candidate)
+        raise ScanError(
+            f"{python} is a folder with no Python in it", "give an environment or its interpreter"
+        )
+    if not os.path.dirname(path) and (on_path := next(programs(path, variables), None)):
+        return on_path
+    if sys.platform == "win32" and not os.path.lexists(path) and os.path.lexists(f"{path}.exe"):
+        path += ".exe"
+    return _runnable(path)
+
+
+def spellings(name: str, variables: Mapping[str, str]) -> list[str]:
+    """The file names that a shell tries for a command."""
+    if sys.platform != "win32":
+        return [name]
+    listed = (variables.get("PATHEXT") or ".exe;.bat;.cmd").lower().split(";")
+    suffixes = tuple(suffix for suffix in listed if suffix in _WINDOWS_PROGRAMS)
+    return [name] if name.lower().endswith(_WINDOWS_PROGRAMS) else [name + suffix for suffix in suffixes]
+
+
+def programs(name: str, variables: Mapping[str, str]) -> Iterator[str]:
+    """Every program called `name` on PATH, in order."""
+    for folder in dict.fromkeys(variables.get("PATH", os.defpath).split(os.pathsep)):
+        for spelling in spellings(name, variables):
+            path = os.path.join(folder.strip('"') if sys.platform == "win32" else folder, spelling)
+            if name and os.access(path, os.X_OK) and os.path.isfile(path):
+                yield os.path.abspath(path)
+
+
+def users_program(name: str, variables: Mapping[str, str]) -> str | None:
+    """The first on PATH that does not belong to envscan's private environment."""
+    return next((path for path in programs(name, variables) if not is_private(_prefix_of(path))), None)
+
+
+def is_private(prefix: str) -> bool:
+    """Whether `prefix` is an environment that exists only to run envscan."""
+    if sys.prefix == sys.base_prefix or os.path.realpath(prefix) != os.path.realpath(sys.prefix):
+        return False
+    if any(os.path.exists(os.path.join(prefix, mark)) for mark in _TOOL_MARKS):
+        return True
+    folders = [entry for entry in sys.path if entry.endswith("-packages") and os.path.isdir(entry)]
+    names = [
+        name
+        for folder in folders
+        for name in os.listdir(folder)
+        if name.endswith((".dist-info", ".egg-info"))
+    ]
+    installed = {normalise(name.partition("-")[0]) for name in names} - _INSTALLERS
+    return "torch" not in installed and installed <= _own_needs()  # torch spares reading the metadata
+
+
+@cache
+def _own_needs() -> frozenset[str]:
+    """envscan and all that it requires, without extras."""
+    import importlib_metadata
+    from packaging.requirements import Requirement
+
+    names = ["envscan"]
+    for name in names:
+        with suppress(importlib_metadata.PackageNotFoundError):
+            for wanted in map(Requirement, importlib_metadata.requires(name) or ()):
+                applies = not wanted.marker or wanted.marker.evaluate({"extra": ""})
+                if applies and normalise(wanted.name) not in names:
+                    names.append(normalise(wanted.name))
+    return frozenset(names)
+
+
+def _is_activated(variables: Mapping[str, str]) -> bool:
+    """conda activates its base in every shell, which says nothing of what the user means."""
+    conda = "" if variables.get("CONDA_DEFAULT_ENV") == "base" else variables.get("CONDA_PREFIX")
+    return any(prefix and not is_private(prefix) for prefix in (variables.get("VIRTUAL_ENV"), conda))
+
+
+def _prefix_of(program: str) -> str:
+    return os.path.dirname(os.path.dirname(program))
+
+
+def _the_shells(variables: Mapping[str, str]) -> str:
+    found = users_program("python", variables) or users_program("python3", variables)
+    if sys.platform == "win32" and (found is None or "WindowsApps" in found):
+        # The installer puts only the launcher on PATH, and Windows' own python.exe may only open its store.
+        found = next(programs("py", variables), found)
+    if found is None:
+        raise ScanError(
+            "there is no python or python3 on PATH", "activate an environment, or use --python PATH"
+        )
+    return found
+
+
+def _runnable(path: str) -> str:
+    if os.path.islink(path) and not os.path.exists(path):
+        raise ScanError(
+            f"{path} is a link to {os.readlink(path)}, which does not exist",
+            "the Python that this environment was made from is gone: create the environment again",
+        )
+    if not os.path.exists(path):
+        raise ScanError(f"there is no interpreter at {path or repr(path)}")
+    if not (os.path.isfile(path) and os.access(path, os.X_OK)):
+        raise ScanError(f"{path} is not a program that can be run", "give a Python or an environment folder")
+    return os.path.abspath(path)

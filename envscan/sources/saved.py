@@ -1,0 +1,173 @@
+"""Saved reports, read as they arrive: in a fence, inside a comment, from PowerShell or through a pipe."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, cast
+
+from envscan.formats.text import decode, unpacked
+from envscan.model import codec
+from envscan.model.errors import ScanError
+from envscan.model.facts import Unchecked
+from envscan.model.facts.choices import literal_fields
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.report import SCHEMA_VERSION
+
+MAX_BYTES = 32 << 20
+ASK_FOR_JSON = "ask for the file that `envscan -o report.json` writes"
+MARKDOWN_MARK = "### envscan: "  # how a Markdown report begins
+
+_OPENING = r'\{\s*"(?:schema_version|verdict|complete|findings|unchecked|snapshot)"\s*:'
+_MAX_OPENINGS = 20
+_MAX_UNKNOWN = 5
+
+
+def _number(text: str) -> float:
+    """Tools that hold every number as a float write 64 back as 64.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+_PARSER = json.JSONDecoder(parse_float=_number)
+
+
+def load(path: str) -> Snapshot:
+    """The snapshot of the report at `path`; "-" is standard input."""
+    snapshot = snapshot_in(document_in(read_text(path), path), path)
+    why = "the report is edited, or from a newer envscan"
+    unknown = [Unchecked(what, why, needed=True) for what in dict.fromkeys(_unknown_choices(snapshot))]
+    return snapshot._replace(unchecked=tuple(dict.fromkeys([*snapshot.unchecked, *unknown[:_MAX_UNKNOWN]])))
+
+
+def read_text(path: str) -> str:
+    return decode(_read(path))
+
+
+def document_in(text: str, path: str) -> dict[str, Any]:
+    """The report's JSON, of a version that this envscan reads."""
+    name = _name(path)
+    try:
+        found = _find_json(text, name)
+    except RecursionError:
+        raise ScanError(f"{name} is nested too deeply to be an envscan report") from None
+    version = found.get("schema_version") if isinstance(found, dict) else None
+    if type(version) is not int or version < 1:
+        raise ScanError(f"{name} is JSON, but not an envscan report", ASK_FOR_JSON)
+    if version > SCHEMA_VERSION:
+        raise ScanError(
+            f"{name} is from a newer envscan: its schema version is {version}, and this one reads "
+            f"{SCHEMA_VERSION}",
+            "upgrade envscan",
+        )
+    if not isinstance(found.get("snapshot"), dict) or not found["snapshot"]:
+        what = "the output of `envscan explain`" if "diagnoses" in found else "JSON without a snapshot"
+        raise ScanError(f"{name} is {what}, not an envscan report", ASK_FOR_JSON)
+    return dict(found)
+
+
+def snapshot_in(report: dict[str, Any], path: str) -> Snapshot:
+    if not any(section in report["snapshot"] for section in ("interpreter", "machine")):
+        raise ScanError(
+            f"{_name(path)} is not an envscan report: its snapshot describes no machine", ASK_FOR_JSON
+        )
+    try:
+        return codec.decode(Snapshot, report["snapshot"])
+    except codec.DecodeError as error:
+        raise ScanError(
+            f"{_name(path)} is damaged at {error.inside('snapshot')}", "ask for the file as envscan wrote it"
+        ) from None
+
+
+def _unknown_choices(facts: tuple[Any, ...]) -> Iterator[str]:
+    """The rules would pass over these in silence."""
+    for position, choices in literal_fields(type(facts)).items():
+        if facts[position] not in choices:
+            yield f"whatever has the {cast(Any, facts)._fields[position]} {facts[position][:40]!r}"
+    for item in facts:
+        if isinstance(item, tuple):
+            yield from _unknown_choices(item)
+
+
+def _name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def _read(path: str) -> bytes:
+    if path == "-" and sys.stdin is None:
+        raise ScanError("standard input is closed")
+    if path != "-" and os.path.isdir(path):
+        raise ScanError(
+            f"{path} is a folder, not a report", "`envscan diff FOLDER` compares the reports in it"
+        )
+    data = bytearray()
+    try:
+        with ExitStack() as stack:
+            stream = unpacked(sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb")))
+            # Asking for the limit outright would allocate it for every small file.
+            while len(data) <= MAX_BYTES and (piece := stream.read(1 << 18)):
+                data += piece
+    except (OSError, ValueError) as error:
+        raise ScanError(f"cannot read {_name(path)}: {getattr(error, 'strerror', None) or error}") from None
+    if len(data) > MAX_BYTES:
+        raise ScanError(f"{_name(path)} is over {MAX_BYTES >> 20} MB, too large to be an envscan report")
+    return bytes(data)
+
+
+def _find_json(text: str, name: str) -> Any:
+    try:
+        return _PARSER.decode(text)
+    except ValueError:
+        pass
+    if not text.strip():
+        raise ScanError(f"{name} is empty", ASK_FOR_JSON)
+    if MARKDOWN_MARK in text and not re.search(_OPENING, text):
+        raise ScanError(f"{name} is a Markdown report, which has no snapshot to judge", ASK_FOR_JSON)
+    try:
+        return _embedded_json(text, name)
+    except ScanError as error:
+        try:
+            return _embedded_json(_as_before_pasting(text), name)
+        except ScanError:
+            if '"schema_version"' in text:
+                raise error from None
+            raise
+
+
+def _as_before_pasting(text: str) -> str:
+    """Without the quote marks of a reply, the rank labels of `srun -l`, and a word processor's typography."""
+    text = re.sub(r"(?m)^(?:[ \t]{0,8}>)+|^ {0,8}\d+: ", "", text)
+    return text.translate({0xA0: " ", 0x201C: '"', 0x201D: '"', 0xFEFF: None, 0x200B: None, 0: None})
+
+
+def _embedded_json(text: str, name: str) -> Any:
+    reports, position = [], 0
+    for _ in range(_MAX_OPENINGS):
+        opening = re.compile(_OPENING).search(text, position)
+        if opening is None:
+            break
+        try:
+            report, position = _PARSER.raw_decode(text, opening.start())
+        except json.JSONDecodeError as error:
+            raise ScanError(
+                f"{name} {_how_broken(error)}", "ask for the whole file, as an attachment"
+            ) from None
+        except ValueError:  # a number of thousands of digits
+            break
+        reports.append(report)
+    if not reports:
+        raise ScanError(f"{name} is not an envscan report: it holds no JSON from envscan", ASK_FOR_JSON)
+    if any(report != reports[0] for report in reports):
+        raise ScanError(
+            f"{name} holds several reports", "save each in a file of its own: -o 'reports/{host}.json'"
+        )
+    return reports[0]
+
+
+def _how_broken(error: json.JSONDecodeError) -> str:
+    rest = error.doc[error.pos :]
+    if "}" not in rest:
+        return f"is cut short: the report breaks off at line {error.lineno}"
+    return f"is damaged at line {error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}"

@@ -1,0 +1,153 @@
+"""What probes concluded last time, and the per-file facts behind it.
+
+An entry is a checksum and JSON, replaced atomically. Anything wrong with the cache is a miss, never an error.
+"""
+
+import json
+import os
+import sys
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from envscan import __version__, knowledge
+from envscan.model.redact.secrets import holds_secret, known_secrets
+
+MAX_BYTES = 256 << 20
+MAX_ENTRIES = 1000
+_SCREENED = "screened-"  # begins the name of an entry that was searched for credentials; others are deleted
+
+
+class Cache:
+    def __init__(self, folder: str | None) -> None:
+        """Without a folder, nothing is kept."""
+        self._folder = folder
+        self.enabled = folder is not None
+        self._release = _release_stamp() if folder else ""
+
+    def get(self, key: str) -> Any:
+        if self._folder is None:
+            return None
+        try:
+            with open(self._path(key), "rb") as file:
+                checksum, body = file.readline(16), file.read()
+            return json.loads(body) if int(checksum) == zlib.crc32(body) else None
+        except (OSError, ValueError, RecursionError):
+            return None
+
+    def put(self, key: str, value: Any) -> None:
+        """A value that holds a credential is not kept: with a mask in it, it would not be the same value."""
+        if self._folder is None:
+            return
+        if not holds_secret(value, known_secrets()):
+            self._write(key, value)
+        with suppress(OSError):
+            _prune(self._folder)
+
+    def _write(self, key: str, value: Any) -> None:
+        body = json.dumps(value, separators=(",", ":"), default=str).encode()
+        path = self._path(key)
+        draft = f"{path}.{os.urandom(6).hex()}.new"
+        try:
+            with open(draft, "xb", opener=_open_privately) as file:
+                file.write(b"%d\n%b" % (zlib.crc32(body), body))
+            os.replace(draft, path)
+        except OSError:
+            with suppress(OSError):
+                os.unlink(draft)
+
+    @contextmanager
+    def lock(self, key: str, deadline: float) -> Iterator[bool]:
+        """Let one of this node's processes work on `key` while the others wait. Yields whether it waited."""
+        if self._folder is None or sys.platform == "win32":
+            yield False
+            return
+        import fcntl
+
+        byte = zlib.crc32(ascii((os.uname().nodename, key)).encode()) >> 2
+        descriptor, waited = None, False
+        with suppress(OSError):  # some network file systems have no locks
+            descriptor = _open_privately(os.path.join(self._folder, "lock"), os.O_RDWR | os.O_CREAT)
+            while time.monotonic() < deadline:
+                try:
+                    fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+                    break
+                except (BlockingIOError, PermissionError):
+                    waited = True
+                    time.sleep(0.02)
+        try:
+            yield waited
+        finally:
+            if descriptor is not None:
+                os.close(descriptor)
+
+    def _path(self, key: str) -> str:
+        from hashlib import blake2b
+
+        name = blake2b(f"{self._release}\0{key}".encode("utf-8", "backslashreplace"), digest_size=16)
+        return os.path.join(self._folder or "", f"{_SCREENED}{name.hexdigest()}.entry")
+
+
+def private_folder(variables: Mapping[str, str]) -> str | None:
+    """The user's cache folder, made if need be; None if it cannot be had, or others could write to it."""
+    folder = variables.get("ENVSCAN_CACHE_DIR")
+    if not folder:
+        base = variables.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", "")
+        if not os.path.isabs(base):
+            home = variables.get("HOME", "")
+            if not os.path.isdir(home):
+                return None
+            base = os.path.join(home, ".cache")
+        folder = os.path.join(base, "envscan")
+    try:
+        if not os.path.isdir(folder):
+            os.makedirs(folder, 0o700, exist_ok=True)
+        status = os.stat(folder)
+    except (OSError, ValueError):
+        return None
+    if sys.platform != "win32" and (status.st_uid != os.geteuid() or status.st_mode & 0o022):
+        return None
+    return folder
+
+
+def _open_privately(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def _release_stamp() -> str:
+    """Changes with envscan's code or data, which an install from git does under one version number."""
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    folders = [
+        package,
+        *(root for root in knowledge.roots() if not root.startswith(os.path.join(package, ""))),
+    ]
+    total = 0
+    with suppress(OSError):
+        for folder in folders:
+            for entry in os.scandir(folder):
+                if entry.name.endswith((".py", ".toml")):
+                    status = entry.stat()
+                    total += status.st_mtime_ns + status.st_size
+                elif entry.name != "__pycache__" and entry.is_dir():
+                    folders.append(entry.path)
+    return f"{__version__} {total}"
+
+
+def _prune(folder: str) -> None:
+    entries = []
+    for entry in os.scandir(folder):
+        if entry.name.endswith((".entry", ".new")):
+            with suppress(OSError):
+                if not entry.name.startswith(_SCREENED):
+                    os.unlink(entry.path)
+                    continue
+                status = entry.stat()
+                entries.append((status.st_mtime, status.st_size, entry.path))
+    total = 0
+    for number, (_, size, path) in enumerate(sorted(entries, reverse=True)):
+        total += size
+        if total > MAX_BYTES or number >= MAX_ENTRIES:
+            with suppress(OSError):
+                os.unlink(path)

@@ -1,0 +1,300 @@
+"""A probe's only way to files, folders and variables.
+
+Whatever is read is noted with its stamp, so the cache can tell later whether a conclusion still holds.
+Nothing here raises on a missing or unreadable file, or blocks on a pipe. A read that fails gives what an
+absent file would, and is noted, so that the scan is incomplete and the conclusion is not cached.
+"""
+
+import errno
+import os
+import stat
+import time
+import zlib
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+from envscan.model.facts import Unchecked
+
+if TYPE_CHECKING:
+    import mmap
+
+T = TypeVar("T")
+
+MAX_READ = 64 << 20
+# A file system's clock ticks coarsely: a file this fresh may change again and keep its stamp.
+SETTLE_NS = 2_000_000_000
+ABSENT, FOLDER, DENIED, FAILED, UNSETTLED = 0, 1, 2, 3, None
+# What a look-up answers where there is no such file. Windows gives EINVAL for a name that it cannot spell.
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL)
+_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+
+# A file's stamp is a hash of its inode, size and times, or one of the constants above.
+Stamp = int | None
+# By kind of input, then by name.
+Stamps = dict[str, dict[str, Any]]
+
+
+class Inputs:
+    def __init__(self, variables: Mapping[str, str], working_folder: str) -> None:
+        self.working_folder = working_folder
+        # Where a file that is closed to this user hides something. Elsewhere the job passes over it too.
+        self.installation: tuple[str, ...] = ()
+        self._variables = variables
+        self._settled_before = time.time_ns() - SETTLE_NS
+        self._stats: dict[str, os.stat_result | None] = {}
+        self._listings: dict[str, dict[str, bool]] = {}
+        self._verified: dict[str, Stamp] = {}
+        self.begin({})
+
+    def begin(self, known: dict[str, Any], keep: bool = True) -> None:
+        """Start a probe's record afresh. `known` holds the per-file facts of its last run.
+
+        Without `keep` there is no cache, and the costlier stamps are not made.
+        """
+        self.stamps: Stamps = {"file": {}, "folder": {}, "link": {}, "variable": {}}
+        self.unchecked: list[Unchecked] = []
+        self.failures: dict[str, str] = {}  # path -> why it could not be read
+        self.file_facts: dict[str, Any] = {}
+        self.learned = False  # whether `file_facts` holds anything new
+        self._files = self.stamps["file"]
+        self._known, self._keep = known, keep
+
+    def skip(self, what: str, why: str, needed: bool = False) -> None:
+        """Say that something could not be checked. If the verdict `needed` it, the scan is incomplete."""
+        self.unchecked.append(Unchecked(what, why, needed))
+
+    def variable(self, name: str) -> str | None:
+        self.stamps["variable"][name] = self._variable_stamp(name)
+        return self._variables.get(name)
+
+    def skip_this_time(self, what: str, why: str) -> None:
+        """For something that may work next time, so that this answer must not be cached."""
+        self.failures[what] = why
+        self.skip(what, why)
+
+    def fail(self, path: str, error: OSError | ValueError) -> Stamp:
+        """Note why `path` could not be read, and return the stamp that this amounts to."""
+        if not isinstance(error, OSError) or error.errno in _NO_SUCH_FILE:
+            return ABSENT
+        denied = isinstance(error, PermissionError) and _is_closed(path)
+        if denied and not os.path.join(path, "").startswith(self.installation):
+            return DENIED
+        self._note_failure(path, error.strerror or str(error), "denied" if denied else "failed")
+        return FAILED
+
+    def stat(self, path: str) -> os.stat_result | None:
+        if path in self._files:
+            return self._stats.get(path)
+        status, stamp = self._status(path)
+        self._files[path] = FOLDER if status and stat.S_ISDIR(status.st_mode) else stamp
+        return status
+
+    def is_file(self, path: str) -> bool:
+        status = self.stat(path)
+        return status is not None and stat.S_ISREG(status.st_mode)
+
+    def is_folder(self, path: str) -> bool:
+        status = self.stat(path)
+        return status is not None and stat.S_ISDIR(status.st_mode)
+
+    def real_path(self, path: str) -> str:
+        links: dict[str, str] = self.stamps["link"]
+        if path not in links:
+            try:
+                links[path] = os.path.realpath(path, strict=True)
+            except OSError as error:
+                self.fail(path, error)
+                links[path] = os.path.realpath(path)
+        return links[path]
+
+    def listing(self, folder: str, suffixes: tuple[str, ...] = ()) -> Mapping[str, bool]:
+        """Name -> is it a folder; empty if `folder` cannot be listed.
+
+        With `suffixes`, other files are left out, so a job's logs do not spoil the cache.
+        """
+        key = "\0".join((folder, *suffixes))
+        if not self._keep or key in self.stamps["folder"]:
+            return self._list(folder, suffixes)
+        _, changed = self._status(folder)
+        entries = self._list(folder, suffixes)
+        self.stamps["folder"][key] = (changed if folder in self._listings else UNSETTLED, _digest(entries))
+        return entries
+
+    def read_bytes(self, path: str, limit: int | None = None) -> bytes | None:
+        """The whole file, or its first `limit` bytes; None unless it is a readable, regular file."""
+        descriptor = self._open(path)
+        if descriptor is None:
+            return None
+        try:
+            wanted = cast(os.stat_result, self._stats[path]).st_size
+            if limit is not None:
+                wanted = min(wanted, limit)
+            elif wanted > MAX_READ:
+                self._note_failure(path, f"it is larger than {MAX_READ >> 20} MiB", "failed")
+                return None
+            data = os.read(descriptor, wanted)
+            while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
+                data += more
+            return data
+        except OSError as error:
+            self.fail(path, error)
+            return None
+        finally:
+            os.close(descriptor)
+
+    def read_text(self, path: str, limit: int | None = None) -> str | None:
+        data = self.read_bytes(path, limit)
+        return None if data is None else data.decode("utf-8-sig", "replace")
+
+    def map(self, path: str) -> "mmap.mmap | bytes | None":
+        """The file mapped read-only, holding a descriptor until it is dropped; None as for `read_bytes`."""
+        import mmap
+
+        descriptor = self._open(path)
+        if descriptor is None:
+            return None
+        try:
+            return mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ)
+        except ValueError:  # an empty file
+            return b""
+        except OSError as error:
+            self.fail(path, error)
+            return None
+        finally:
+            os.close(descriptor)
+
+    def fact(self, kind: str, path: str, read: Callable[[str], T]) -> T:
+        """`read(path)`, or what it gave last time if the file is unchanged.
+
+        `read` looks at that file alone and returns plain JSON values: lists, not tuples.
+        """
+        self.stat(path)
+        stamp, key = self._files[path], f"{kind} {path}"
+        entry = self.file_facts.get(key) or self._known.get(key)
+        if entry is None or entry[0] != stamp or (stamp is UNSETTLED and key not in self.file_facts):
+            entry = (stamp, read(path))
+            self.learned = True
+        self.file_facts[key] = entry
+        return cast(T, entry[1])
+
+    def unchanged(self, stamps: Stamps) -> bool:
+        """Whether every input noted in `stamps` is still the same."""
+        return (
+            all(self._variable_stamp(name) == stamp for name, stamp in stamps["variable"].items())
+            and all(self._same_listing(key, *stamp) for key, stamp in stamps["folder"].items())
+            and self._same_files(stamps["file"])
+            and all(os.path.realpath(path) == real for path, real in stamps["link"].items())
+        )
+
+    def _note_failure(self, path: str, why: str, read: Literal["denied", "failed"]) -> None:
+        if path not in self.failures:
+            self.failures[path] = why
+            self.unchecked.append(Unchecked(path, f"cannot be read: {why}", True, read))
+
+    def _open(self, path: str) -> int | None:
+        try:
+            return os.open(path, _OPEN_FLAGS) if self.is_file(path) else None
+        except OSError as error:
+            self.fail(path, error)
+            self._files[path] = UNSETTLED  # who may open a file changes without its stamp
+            return None
+
+    def _status(self, path: str) -> tuple[os.stat_result | None, Stamp]:
+        """A failure is not remembered, so that each probe which meets it notes it."""
+        if path not in self._stats:
+            try:
+                self._stats[path] = os.stat(path)
+            except (OSError, ValueError) as error:
+                if (stamp := self.fail(path, error)) != ABSENT:
+                    return None, stamp
+                self._stats[path] = None
+        return self._stats[path], self._stamp(self._stats[path])
+
+    def _stamp(self, status: os.stat_result | None) -> Stamp:
+        if status is None:
+            return ABSENT
+        if status.st_ctime_ns > self._settled_before or (
+            os.name == "nt" and status.st_mtime_ns > self._settled_before  # there, ctime is the birth
+        ):
+            return UNSETTLED
+        return _identity(status)
+
+    def _same_files(self, stamps: Mapping[str, Stamp]) -> bool:
+        """A repeat scan's hot loop. Probes share most of their files, and each is looked at once."""
+        for path, stamp in stamps.items():
+            if path not in self._verified:
+                self._verified[path] = _stamp_now(path, folders_alike=True)
+            if self._verified[path] != stamp:
+                return False
+        return True
+
+    def _variable_stamp(self, name: str) -> int:
+        """A checksum, because the value may be a secret."""
+        value = ascii(self._variables.get(name)).encode()
+        return zlib.crc32(value) << 32 | zlib.adler32(value)
+
+    def _list(self, folder: str, suffixes: tuple[str, ...]) -> dict[str, bool]:
+        entries = self._listings.get(folder)
+        if entries is None:
+            failures = len(self.failures)
+            try:
+                entries = {entry.name: self._leads_to_folder(entry) for entry in os.scandir(folder)}
+            except (OSError, ValueError) as error:
+                if self.fail(folder, error) != ABSENT:
+                    return {}
+                entries = {}
+            entries.pop("__pycache__", None)
+            if len(self.failures) == failures:
+                self._listings[folder] = entries
+        if not suffixes:
+            return entries
+        return {name: inner for name, inner in entries.items() if inner or name.endswith(suffixes)}
+
+    def _leads_to_folder(self, entry: os.DirEntry[str]) -> bool:
+        try:
+            return entry.is_dir()
+        except OSError as error:  # a link
+            self.fail(entry.path, error)
+            return False
+
+    def _same_listing(self, key: str, changed: Stamp, digest: int) -> bool:
+        folder, *suffixes = key.split("\0")
+        if (name := f"{folder}\0") not in self._verified:
+            self._verified[name] = _stamp_now(folder, folders_alike=False)
+        if self._verified[name] == changed:
+            return True
+        self._status(folder)  # a stamp is always taken before the listing that it vouches for
+        same = _digest(self._list(folder, tuple(suffixes))) == digest
+        return same and not self.failures
+
+
+def _stamp_now(path: str, folders_alike: bool) -> int:
+    """Never UNSETTLED: what equals a settled stamp is settled too."""
+    try:
+        status = os.stat(path)
+    except PermissionError:
+        return DENIED
+    except OSError as error:
+        return ABSENT if error.errno in _NO_SUCH_FILE else FAILED
+    except ValueError:
+        return ABSENT
+    return FOLDER if folders_alike and stat.S_ISDIR(status.st_mode) else _identity(status)
+
+
+def _is_closed(path: str) -> bool:
+    """Whether permissions explain a refusal, which the job will then meet too."""
+    if os.path.exists(path):
+        return not os.access(path, os.R_OK)
+    folder = os.path.realpath(path)
+    while not os.path.exists(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    return not os.access(folder, os.X_OK)
+
+
+def _identity(status: os.stat_result) -> int:
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _digest(entries: Mapping[str, bool]) -> int:
+    names = os.fsencode("\0".join(sorted(f"{name}/" if inner else name for name, inner in entries.items())))
+    return zlib.crc32(names) << 32 | zlib.adler32(names)

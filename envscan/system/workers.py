@@ -1,0 +1,130 @@
+"""Work in a forked process: on another core, and unable to hang or crash the scan."""
+
+import json
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from envscan.model.errors import failure_text
+from envscan.system import children
+
+_TOO_LATE: dict[str, Any] = {"error": "did not finish in time (see --timeout)"}
+
+
+class WorkFailed(Exception):
+    """The message completes the sentence "the probe ..."."""
+
+
+def may_fork() -> bool:
+    """Not beside the caller's threads, of which Python does not know those that CUDA or OpenMP started."""
+    try:
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    except OSError:
+        return True
+
+
+class Worker:
+    """Runs `work`, which returns plain JSON. Where forking is unsafe, it runs in this process."""
+
+    def __init__(self, work: Callable[[], Any], fork: bool, deadline: float) -> None:
+        self._work, self._deadline = work, deadline
+        self._answer = _TOO_LATE
+        self._process = 0
+        self._pipe = -1
+        self._poller: Any = None
+        if fork and threading.active_count() == 1:
+            with suppress(OSError):  # out of processes or memory
+                self._fork()
+
+    def run_unless_forked(self) -> None:
+        """At once rather than when the result is wanted, so that the driver gets its share of the time."""
+        if not self._process and time.monotonic() < self._deadline:
+            self._answer = _attempt(self._work)
+
+    def is_busy(self) -> bool:
+        return bool(self._process) and not self._poller.poll(0)
+
+    def result(self) -> Any:
+        answer = self._receive(self._deadline) if self._process else self._answer
+        if "error" in answer:
+            raise WorkFailed(answer["error"])
+        return answer["value"]
+
+    def stop(self) -> None:
+        if self._process:
+            with suppress(OSError):
+                os.kill(self._process, signal.SIGTERM)
+            self._reap(patience=children.GRACE_SECONDS)
+
+    def _fork(self) -> None:
+        if sys.platform != "linux":
+            return
+        self._pipe, sender = os.pipe()
+        self._poller = select.poll()
+        self._poller.register(self._pipe, select.POLLIN)
+        try:
+            self._process = os.fork()
+            if self._process == 0:
+                os.close(self._pipe)
+                _serve(self._work, sender)
+        finally:
+            os.close(sender)
+
+    def _receive(self, deadline: float) -> dict[str, Any]:
+        chunks = []
+        while True:
+            if not self._poller.poll(min(max(deadline - time.monotonic(), 0), 3600) * 1000):
+                self.stop()
+                return _TOO_LATE
+            chunks.append(os.read(self._pipe, 1 << 20))
+            if not chunks[-1]:
+                break
+        status = self._reap(patience=1)
+        try:
+            return dict(json.loads(b"".join(chunks)))
+        except ValueError:
+            return {"error": children.Ended(status, (), "").describe()}
+
+    def _reap(self, patience: float) -> int | None:
+        if sys.platform != "linux":
+            return None
+        process, self._process = self._process, 0
+        os.close(self._pipe)
+        give_up = time.monotonic() + patience
+        with suppress(OSError):  # the caller's program may reap children itself
+            while time.monotonic() < give_up:
+                ended, status = os.waitpid(process, os.WNOHANG)
+                if ended:
+                    return os.waitstatus_to_exitcode(status)
+                time.sleep(0.0005)
+            os.kill(process, signal.SIGKILL)
+        return None
+
+
+def _attempt(work: Callable[[], Any]) -> dict[str, Any]:
+    try:
+        return {"value": work()}
+    except Exception as error:
+        return {"error": failure_text(error)}
+
+
+def _serve(work: Callable[[], Any], sender: int) -> NoReturn:
+    status = 1
+    try:
+        children.forget_all()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        answer = json.dumps(_attempt(work)).encode()
+        with open(sender, "wb", closefd=False) as pipe:
+            pipe.write(answer)
+        status = 0
+    finally:
+        try:
+            children.kill_all()
+        finally:
+            os._exit(status)
