@@ -13,10 +13,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name):
-        homes = {"scan": "api", "ScanError": "model.errors", "Unchecked": "model.facts"}
         if name not in __all__:
             raise AttributeError(f"module 'envscan' has no attribute {name!r}")
-        return getattr(__import__(f"envscan.{homes.get(name, 'model.report')}", fromlist=[name]), name)
+        from envscan import api
+
+        return getattr(api, name)
 
     def __dir__():
         return [*__all__, "__version__"]
