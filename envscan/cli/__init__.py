@@ -14,7 +14,7 @@ from typing import NoReturn
 import envscan
 from envscan.model.errors import ScanError
 from envscan.model.redact.secrets import without_secrets
-from envscan.output.terminal import printable
+from envscan.model.wording import printable
 from envscan.system import interruptions
 
 COMMANDS = {

@@ -7,10 +7,12 @@ from typing import Any
 
 from envscan.cli.output import Destination, add_output_options, deliver, in_colour, to_each
 from envscan.model.errors import ScanError
-from envscan.model.redact.reports import redacted, redactor
+from envscan.model.redact.personal import redactor
+from envscan.model.report import redacted
+from envscan.model.wording import printable
 from envscan.output.compare import fleet, pair, render
 from envscan.output.markdown import listing
-from envscan.output.terminal import paint, printable
+from envscan.output.terminal import paint
 from envscan.sources import saved
 
 

@@ -9,7 +9,7 @@ from envscan.cli import config
 from envscan.model.errors import ScanError
 from envscan.model.facts.job import Job
 from envscan.model.request import DEFAULT_TIMEOUT, Request
-from envscan.output.terminal import printable
+from envscan.model.wording import printable
 
 
 def add_target_options(parser: argparse.ArgumentParser) -> None:

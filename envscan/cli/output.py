@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from envscan.model.errors import ScanError
-from envscan.model.report import Report, snapshot_of
-from envscan.output.terminal import printable, wants_colour
+from envscan.model.report import Report, redacted, snapshot_of
+from envscan.model.wording import printable
+from envscan.output.terminal import wants_colour
 
 HOST_FIELD = "{host}"
 _SUFFIXES = {".json": "json", ".md": "markdown", ".markdown": "markdown"}
@@ -86,8 +87,6 @@ def _emit(report: Report, destination: Destination, verbose: bool) -> None:
     target, form = destination.file or "", destination.form
     shown = report
     if destination.redact:
-        from envscan.model.redact.reports import redacted
-
         shown = redacted(report, keep_host=HOST_FIELD in target)
     if destination.is_standard_output:
         print_text(_render(shown, form, in_colour(), verbose))

@@ -15,7 +15,8 @@ from envscan.model.facts.job import Job
 from envscan.model.redact.secrets import without_secrets
 from envscan.model.report import Report, snapshot_of
 from envscan.model.request import Request
-from envscan.output.terminal import printable, wants_colour
+from envscan.model.wording import printable
+from envscan.output.terminal import wants_colour
 from envscan.sources.job.command import Target, target_of
 from envscan.sources.job.grants import granted_gpus
 from envscan.sources.python.target import find, users_program

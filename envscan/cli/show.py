@@ -6,8 +6,8 @@ from envscan.api import assess
 from envscan.cli.output import add_output_options, emit
 from envscan.engine import catalogue
 from envscan.model.redact.commands import pasteable
-from envscan.model.redact.reports import is_redacted
-from envscan.model.report import Report
+from envscan.model.redact.personal import is_redacted
+from envscan.model.report import Fix, Report
 from envscan.sources import saved
 
 
@@ -30,7 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     snapshot = snapshot._replace(job=job)
     report = assess(snapshot)
     if is_redacted(snapshot):
-        findings = [finding._replace(fix=pasteable(finding.fix, snapshot)) for finding in report.findings]
+        findings = [
+            finding._replace(fix=Fix(*pasteable(*finding.fix, snapshot))) for finding in report.findings
+        ]
         report = Report(findings, report.unchecked, snapshot)
     emit(report, arguments)
     return report.exit_code

@@ -12,7 +12,7 @@ from envscan.model.facts.distributions import normalise
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.secrets import scrubbed
 from envscan.model.report import SCHEMA_VERSION
-from envscan.output.terminal import printable
+from envscan.model.wording import printable
 from envscan.output.which import library_lines, module_lines
 from envscan.sources.native import which as libraries
 from envscan.sources.python.imports import which as modules

@@ -7,7 +7,8 @@ from typing import Any
 from envscan.explain.diagnosis import Diagnosis, Explanation
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.report import SCHEMA_VERSION, Finding, Fix, Report, snapshot_of
-from envscan.output.terminal import paint, printable
+from envscan.model.wording import printable
+from envscan.output.terminal import paint
 
 _CAUSES = {
     "environment": ("the environment", "error"),
@@ -23,7 +24,7 @@ _NOTHING = (
 
 def hide_names(explanation: Explanation, report: Report | None) -> None:
     """Home folders, addresses, and the user and host that the report knows, in findings and quoted lines."""
-    from envscan.model.redact.reports import redacted
+    from envscan.model.report import redacted
 
     every = (*explanation.diagnoses, *explanation.ruled_out)
     findings = [

@@ -7,6 +7,7 @@ from envscan.model import codec
 from envscan.model.facts import Unchecked
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Confirmation, Owner, Severity
+from envscan.model.redact.secrets import rewritten
 
 SCHEMA_VERSION = 1
 Verdict = Literal["ok", "warning", "error"]
@@ -62,11 +63,7 @@ class Report:
 
     def to_dict(self, *, redact: bool = True) -> dict[str, Any]:
         """The JSON report."""
-        report = self
-        if redact:
-            from envscan.model.redact.reports import redacted
-
-            report = redacted(self)
+        report = redacted(self) if redact else self
         return {
             "schema_version": SCHEMA_VERSION,
             "verdict": report.verdict,
@@ -83,3 +80,17 @@ class Report:
 def snapshot_of(report: Report) -> Snapshot:
     """For envscan's own use: the snapshot's classes are not public, only its JSON is."""
     return report._snapshot
+
+
+def redacted(report: Report, *, keep_host: bool = False) -> Report:
+    """The report without personal details, which is judged exactly like the original."""
+    from envscan.model.redact.commands import pasteable
+    from envscan.model.redact.personal import without_personal_details
+
+    snapshot, hide = without_personal_details(report._snapshot, keep_host=keep_host)
+    findings = [
+        rewritten(finding, hide)._replace(id=finding.id, packages=finding.packages)  # programs match on these
+        for finding in report.findings
+    ]
+    findings = [finding._replace(fix=Fix(*pasteable(*finding.fix, snapshot))) for finding in findings]
+    return Report(findings, rewritten(report.unchecked, hide), snapshot)

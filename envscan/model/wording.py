@@ -17,3 +17,10 @@ def counted(number: int, noun: str) -> str:
 def joined(*parts: str) -> str:
     """With commas, leaving out what is empty."""
     return ", ".join(filter(None, parts))
+
+
+def printable(text: str) -> str:
+    """One line in which escapes, line breaks and direction marks are spelled out instead of obeyed."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

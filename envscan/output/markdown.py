@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.report import Finding, Report, snapshot_of
+from envscan.model.wording import printable
 from envscan.output import inventory, stack
 from envscan.output.markup import code, fenced, folded, prose
-from envscan.output.terminal import printable
 from envscan.output.text import verdict_line, verdict_word
 from envscan.sources.saved import MARKDOWN_MARK
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from envscan.output.terminal import printable
+from envscan.model.wording import printable
 
 # An underscore between letters or digits opens no emphasis.
 _PLAIN_WORD = re.compile(r"""[("']*(?:[^\W_]+(?:(?:[-_+/,'=]|\.(?=\d))[^\W_]+)*%?|[-+/=])?[)"'.,;:?]*""")

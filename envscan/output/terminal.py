@@ -1,17 +1,10 @@
-"""Text that is safe to print."""
+"""Colour, where a terminal shows it."""
 
 import os
 import sys
 from typing import TextIO
 
 _CODES = {"error": "1;31", "warning": "1;33", "info": "1;36", "ok": "1;32", "bold": "1", "dim": "2"}
-
-
-def printable(text: str) -> str:
-    """One line in which escapes, line breaks and direction marks are spelled out instead of obeyed."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def wants_colour(stream: TextIO) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from envscan.model.report import Finding, Report, snapshot_of
-from envscan.model.wording import counted, listed
+from envscan.model.wording import counted, listed, printable
 from envscan.output import stack
-from envscan.output.terminal import paint, printable
+from envscan.output.terminal import paint
 
 _UNCHECKED_SHOWN = 5
 _INDENT = " " * 7

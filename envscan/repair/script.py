@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from envscan.model.redact.secrets import without_secrets
-from envscan.output.terminal import printable
+from envscan.model.wording import printable
 from envscan.repair import commands, wording
 from envscan.repair.live import Repair
 from envscan.repair.plan import Action, Remark, Stage, run, undoing

@@ -11,8 +11,7 @@ from envscan.model import codec
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial, TrialResult
-from envscan.model.redact.reports import redacted
-from envscan.model.report import Finding, Fix, Report, snapshot_of
+from envscan.model.report import Finding, Fix, Report, redacted, snapshot_of
 from envscan.model.variables import allowed
 from tests.tickets.samples import faulty, healthy
 

@@ -1,1 +1,1 @@
-"""Credentials, which nothing may hold (`secrets`), and personal details, which a report drops (`reports`)."""
+"""Credentials, which nothing may hold (`secrets`), and personal details, which reports drop (`personal`)."""

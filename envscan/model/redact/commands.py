@@ -5,28 +5,25 @@ import re
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.identity import identity_in
 from envscan.model.redact.names import EMAIL, HOME, USER
-from envscan.model.report import Fix
 
 NOTE = "Names in capitals, such as USER2, stand for redacted ones: `envscan fix` prints the real commands."
 _EMPTY_STRING = "''"
 _LEFT_OVER = r"[/\\_-](?:USER|HOST|HOME|EMAIL)\d*(?![A-Za-z0-9_=])(?:[/\\'\":]|$)|REDACTED"
 
 
-def pasteable(fix: Fix, redacted: Snapshot) -> Fix:
-    if not any(
-        mark in command for command in fix.commands for mark in (USER, HOME, "HOST", EMAIL, "REDACTED")
-    ):
-        return fix
+def pasteable(commands: tuple[str, ...], note: str, redacted: Snapshot) -> tuple[tuple[str, ...], str]:
+    if not any(mark in command for command in commands for mark in (USER, HOME, "HOST", EMAIL, "REDACTED")):
+        return commands, note
     identity = identity_in(redacted)
     home = identity.home if identity.home.endswith((USER, HOME)) else ""
     if identity.windows:
-        commands = tuple(_for_powershell(command, home, "$env:USERNAME") for command in fix.commands)
+        commands = tuple(_for_powershell(command, home, "$env:USERNAME") for command in commands)
     else:
         user = "${USER}" if "USER" in redacted.variables else "$(id -un)"
-        commands = tuple(_for_posix(command, home, user) for command in fix.commands)
-    if NOTE not in fix.note and any(re.search(_LEFT_OVER, command) for command in commands):
-        return Fix(commands, f"{fix.note} {NOTE}".lstrip())
-    return Fix(commands, fix.note)
+        commands = tuple(_for_posix(command, home, user) for command in commands)
+    if NOTE not in note and any(re.search(_LEFT_OVER, command) for command in commands):
+        return commands, f"{note} {NOTE}".lstrip()
+    return commands, note
 
 
 def _for_posix(command: str, home: str, user: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.redact.reports import is_redacted, redacted
-from envscan.model.report import Finding, Report, snapshot_of
+from envscan.model.redact.personal import is_redacted
+from envscan.model.report import Finding, Report, redacted, snapshot_of
 from envscan.output.compare.changes import Change, breaks_a_job, changes, weight
 from envscan.output.compare.traits import that_count, traits
 

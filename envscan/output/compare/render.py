@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from envscan.model import codec
 from envscan.model.report import SCHEMA_VERSION
+from envscan.model.wording import printable
 from envscan.output.compare.changes import Change, breaks_a_job
 from envscan.output.compare.fleet import Fleet, Group
 from envscan.output.compare.pair import Pair
-from envscan.output.terminal import printable
 
 SCREEN_LINES, SCREEN_WIDTH = 24, 110
 SHOWN_CHANGES, SHOWN_FINDINGS = 15, 5

@@ -1,36 +1,26 @@
-"""A report without personal details, which is judged exactly like the original."""
+"""A snapshot without personal details, which is judged exactly like the original."""
 
 from collections.abc import Callable
 from functools import cache
 
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.redact.commands import pasteable
 from envscan.model.redact.identity import Identity, identity_in, with_this_process
 from envscan.model.redact.names import HOST, Names, is_stand_in
 from envscan.model.redact.secrets import rewritten
-from envscan.model.report import Report, snapshot_of
 from envscan.model.variables import HOST_VARIABLES, USER_VARIABLES
 
-_VOCABULARY = frozenset(("id", "packages"))  # fields of a finding that programs match on
 
-
-def redacted(report: Report, *, keep_host: bool = False) -> Report:
-    snapshot = snapshot_of(report)
+def without_personal_details(
+    snapshot: Snapshot, *, keep_host: bool = False
+) -> tuple[Snapshot, Callable[[str], str]]:
+    """The redacted snapshot, and what redacts envscan's own sentences about it."""
     identity = identity_in(snapshot)
     if not is_redacted(snapshot):
         identity = with_this_process(identity)
     if keep_host:
         identity = identity._replace(hosts=())
     names = Names(identity, snapshot.software(), _main_paths(snapshot))
-
-    snapshot = _redact_snapshot(snapshot, names, identity)
-    prose = _cleaner(names, own_prose=True)
-    findings = [
-        rewritten(finding, prose)._replace(**{field: getattr(finding, field) for field in _VOCABULARY})
-        for finding in report.findings
-    ]
-    findings = [finding._replace(fix=pasteable(finding.fix, snapshot)) for finding in findings]
-    return Report(findings, rewritten(report.unchecked, prose), snapshot)
+    return _redact_snapshot(snapshot, names, identity), _cleaner(names, own_prose=True)
 
 
 def redactor(snapshot: Snapshot) -> Callable[[str], str]:
