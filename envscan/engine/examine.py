@@ -13,7 +13,8 @@ from envscan.system.cache import Cache, private_folder
 
 def examine(request: Request) -> Judgement:
     deadline = time.monotonic() + request.timeout
-    cache = Cache(private_folder(request.variables) if request.cache and not request.job.node_only else None)
+    folder = private_folder(request.variables) if request.cache and not request.job.node_only else None
+    cache = Cache(folder, knowledge.roots())
     knowledge.tables.update(compiled := cache.get("tables") or {})
     snapshot = collected = collect(request, cache, deadline)
     predicted = predict(snapshot)

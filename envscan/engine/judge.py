@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from envscan.engine import catalogue, gaps, survival, waivers
 from envscan.engine.confirm import confirm
 from envscan.engine.merge import merge
+from envscan.engine.shadowing import blame_shadowing_copies
 from envscan.knowledge import plugins
 from envscan.model.errors import failure_text
 from envscan.model.facts import Unchecked
@@ -18,10 +19,7 @@ def judge(snapshot: Snapshot, predicted: Judgement | None = None) -> Judgement:
     predicted = predicted or predict(snapshot)
     faults = list(gaps.doubted(confirm(predicted.faults, snapshot), snapshot))
     faults = list(survival.survived(faults, snapshot))
-    if any(fault.severity == "error" for fault in faults):
-        from envscan.engine.intruders import blame_intruders
-
-        faults = blame_intruders(faults, snapshot)
+    faults = blame_shadowing_copies(faults, snapshot)
     ignore = snapshot.job.ignore
     faults = [fault._replace(waived=waivers.is_waived(fault, ignore)) for fault in faults]
     missing = [*gaps.of_snapshot(snapshot), *predicted.unchecked, *gaps.of_trials(snapshot, faults)]

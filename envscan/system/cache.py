@@ -8,11 +8,11 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from envscan import __version__, knowledge
+from envscan import __version__
 from envscan.model.redact.secrets import holds_secret, known_secrets
 
 MAX_BYTES = 256 << 20
@@ -21,11 +21,11 @@ _SCREENED = "screened-"  # begins the name of an entry that was searched for cre
 
 
 class Cache:
-    def __init__(self, folder: str | None) -> None:
-        """Without a folder, nothing is kept."""
+    def __init__(self, folder: str | None, data: Sequence[str] = ()) -> None:
+        """Without a folder, nothing is kept. An entry holds while envscan's code and `data` are unchanged."""
         self._folder = folder
         self.enabled = folder is not None
-        self._release = _release_stamp() if folder else ""
+        self._release = _release_stamp(data) if folder else ""
 
     def get(self, key: str) -> Any:
         if self._folder is None:
@@ -91,7 +91,10 @@ class Cache:
 
 
 def private_folder(variables: Mapping[str, str]) -> str | None:
-    """The user's cache folder, made if need be; None if it cannot be had, or others could write to it."""
+    """The user's cache folder, made if need be; None if it cannot be had, or others could write to it.
+
+    Not platformdirs, which reads os.environ where the job's variables decide, and takes 13 ms to import.
+    """
     folder = variables.get("ENVSCAN_CACHE_DIR")
     if not folder:
         base = variables.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", "")
@@ -116,13 +119,10 @@ def _open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
-def _release_stamp() -> str:
+def _release_stamp(data: Sequence[str]) -> str:
     """Changes with envscan's code or data, which an install from git does under one version number."""
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    folders = [
-        package,
-        *(root for root in knowledge.roots() if not root.startswith(os.path.join(package, ""))),
-    ]
+    folders = [package, *(folder for folder in data if not folder.startswith(os.path.join(package, "")))]
     total = 0
     with suppress(OSError):
         for folder in folders:

@@ -1,20 +1,15 @@
 """`--deep`: real operations in children of the target. After a crash, a fresh child runs the rest."""
 
-import json
 import os
 import re
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
 from typing import Any
 
 from envscan.model.facts.deep import Deep, DeepStep
-from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.redact.secrets import known_secrets, without_secrets
-from envscan.sources.proofs.sandbox import Sandbox, sandbox
-from envscan.sources.proofs.trials import search_order
+from envscan.sources.proofs.sandbox import NO_TIME, Sandbox, sandbox
 from envscan.system import children
 
 STACK = ("torch", "numpy", "torchvision", "torchaudio", "dgl")
@@ -26,9 +21,7 @@ SECONDS_TO_REPORT = 0.3
 SHORTEST_HANG = 1.0
 SLOWEST_OPERATION = 10.0
 LONGEST_ALL_REDUCE = 90.0
-LONGEST_ERROR = 500
 AGENTS = os.path.dirname(children.agent("deep"))
-NO_TIME = "the scan ran out of time (see --timeout)"
 
 
 def probe(
@@ -42,10 +35,8 @@ def probe(
         return Deep(True, (DeepStep("operations", "torch", "", "not tried", "the job has no torch"),))
     steps: dict[tuple[str, str], DeepStep] = {}
     try:
-        with ExitStack() as stack:
-            box = stack.enter_context(sandbox(snapshot, variables))
-            stack.callback(children.kill_all)
-            run = _Run(snapshot, python, box, deadline - SECONDS_TO_REPORT, progress, steps)
+        with sandbox(snapshot, python, variables) as box:
+            run = _Session(snapshot, box, deadline - SECONDS_TO_REPORT, progress, steps)
             run.operations(modules)
             run.all_reduce()
     except OSError as error:
@@ -67,14 +58,13 @@ def _modules(snapshot: Snapshot) -> list[str]:
     return list(dict.fromkeys([*(name for name in stack if scope is None or name in scope), *required]))
 
 
-def _order(snapshot: Snapshot, python: Interpreter) -> dict[str, Any]:
+def _order(snapshot: Snapshot) -> dict[str, Any]:
     machine, torch, dgl = snapshot.machine, snapshot.builds.torch, snapshot.builds.dgl
     accelerator, libcuda = torch.accelerator if torch else "cpu", machine.driver.libcuda
     cuda_starts = libcuda is not None and libcuda.status == 0 and not machine.assumed
     has_gpu = cuda_starts and any(gpu.visible_devices for gpu in machine.gpus)
     dgl_devices = None if dgl and dgl.cuda else 1  # all of them, or the CPU alone
     return {
-        **search_order(snapshot, python),
         "uses_gpu": accelerator in ("cuda", "rocm") and not machine.driver.stall,
         "expects_gpu": accelerator == "cuda" and has_gpu,
         "dgl_devices": 0 if dgl and dgl.backend != "pytorch" else dgl_devices,
@@ -87,18 +77,13 @@ def _order(snapshot: Snapshot, python: Interpreter) -> dict[str, Any]:
 class _Agent:
     """One child, and the step that it has begun."""
 
-    def __init__(self, run: "_Run", order: dict[str, Any]) -> None:
+    def __init__(self, run: "_Session", order: dict[str, Any]) -> None:
         self.run = run
         self.results: list[DeepStep] = []
         self.learned: dict[str, Any] = {}
         self.current: DeepStep | None = None
         self.since = time.monotonic()
-        run.started += 1
-        path = os.path.join(run.box.folder, f"deep-{run.started}.json")
-        with open(path, "w", encoding="ascii") as file:
-            json.dump({**run.order, **order}, file)
-        command = [run.python.executable, "-B", children.agent("deep"), path]
-        self.child = children.Child(command, run.variables, run.box.folder, self._hear)
+        self.child = run.box.start("deep", run.order | order, self._hear)
 
     def _hear(self, message: children.Message) -> None:
         if "begin" in message:
@@ -106,7 +91,7 @@ class _Agent:
             if self.run.progress:
                 self.run.progress(self.current.title)
         elif "outcome" in message and self.current:
-            error = self._one_line(message.get("error", ""))
+            error = self.run.box.one_line(message.get("error", ""))
             where = message.get("raised_in", "")
             self.results.append(
                 self.current._replace(outcome=message["outcome"], error=error, raised_in=where)
@@ -131,42 +116,29 @@ class _Agent:
             before, _, trace = ended.output.partition("Fatal Python error")
             frames = re.findall(r'File "([^<"][^"]*)", line (\d+)', trace)
             where = next((f"{file}:{line}" for file, line in frames if not file.startswith(AGENTS)), "")
-            words = self._one_line(before.strip().rpartition("\n")[2])
-            error = f"Python {ended.describe()}{': ' if words else ''}{words}"
-            step = step._replace(outcome="crashed", error=error, raised_in=where)
+            step = step._replace(outcome="crashed", error=self.run.box.death(ended, before), raised_in=where)
         return [*self.results, step]
 
-    def _one_line(self, text: str) -> str:
-        text = without_secrets(text, known_secrets(self.run.variables))  # before a cut can hide one
-        line = " ".join(text.split()).replace(self.run.box.folder, "~")
-        return line if len(line) <= LONGEST_ERROR else f"{line[:LONGEST_ERROR]} ..."
 
+class _Session:
+    """The children of one `--deep`, one after another."""
 
-class _Run:
     def __init__(
         self,
         snapshot: Snapshot,
-        python: Interpreter,
         box: Sandbox,
         deadline: float,
         progress: Callable[[str], None] | None,
         steps: dict[tuple[str, str], DeepStep],
     ) -> None:
-        self.python, self.box, self.deadline, self.progress, self.steps = (
-            python,
-            box,
-            deadline,
-            progress,
-            steps,
-        )
+        self.box, self.deadline, self.progress, self.steps = box, deadline, progress, steps
         self.allowed = deadline - time.monotonic()
-        self.started = 0
         self.learned: dict[str, Any] = {}
-        self.order = _order(snapshot, python)
+        self.order = _order(snapshot)
         loopback = "lo0" if sys.platform == "darwin" else "lo"
-        self.variables = box.variables | {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+        box.variables |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
         if snapshot.machine.driver.stall:
-            self.variables["CUDA_VISIBLE_DEVICES"] = ""
+            box.variables["CUDA_VISIBLE_DEVICES"] = ""
 
     def operations(self, modules: list[str]) -> None:
         why = NO_TIME
@@ -186,7 +158,7 @@ class _Run:
             self.learned |= agent.learned
             if "finished" in agent.learned:
                 return
-            stuck = len(self.steps) == known or self.started >= MOST_CHILDREN
+            stuck = len(self.steps) == known or self.box.started >= MOST_CHILDREN
             if stuck and time.monotonic() < self.deadline:
                 why = "the child ended early again and again" if self.steps else "the child did not start"
                 break

@@ -1,16 +1,20 @@
 """A scratch home and working folder for a child that imports from the target."""
 
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
+from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
-from envscan.system import interruptions
+from envscan.model.redact.secrets import known_secrets, without_secrets
+from envscan.system import children, interruptions
 from envscan.system.inputs import Inputs
 
+NO_TIME = "the scan ran out of time (see --timeout)"
+_LONGEST_ERROR = 500
 _HOMES = (
     "HOME",
     "USERPROFILE",
@@ -29,13 +33,37 @@ _SEARCH_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "PATH", "
 _SETTINGS = (("DGLDEFAULTDIR", ".dgl", "config.json"), ("KERAS_HOME", ".keras", "keras.json"))
 
 
-class Sandbox(NamedTuple):
-    variables: dict[str, str]
-    folder: str
+class Sandbox:
+    def __init__(
+        self, snapshot: Snapshot, python: Interpreter, variables: dict[str, str], folder: str
+    ) -> None:
+        self.variables, self.folder = variables, folder
+        self.started = 0
+        self._executable, self._paths = python.executable, _search_order(snapshot, python)
+
+    def start(
+        self, agent: str, order: Mapping[str, object], hear: Callable[[children.Message], None] | None = None
+    ) -> children.Child:
+        self.started += 1
+        path = os.path.join(self.folder, f"{agent}-{self.started}.json")
+        with open(path, "w", encoding="ascii") as file:
+            json.dump({**self._paths, **order}, file)
+        command = [self._executable, "-B", children.agent(agent), path]
+        return children.Child(command, self.variables, self.folder, hear)
+
+    def one_line(self, text: str) -> str:
+        """What a child said, for a report."""
+        text = without_secrets(text, known_secrets(self.variables))  # before a cut can hide one
+        line = " ".join(text.split()).replace(self.folder, "~")
+        return line if len(line) <= _LONGEST_ERROR else f"{line[: _LONGEST_ERROR - 160]} ... {line[-150:]}"
+
+    def death(self, ended: children.Ended, output: str) -> str:
+        last_words = self.one_line(output.strip().rpartition("\n")[2])
+        return f"Python {ended.describe()}{': ' if last_words else ''}{last_words}"
 
 
 @contextmanager
-def sandbox(snapshot: Snapshot, variables: Mapping[str, str]) -> Iterator[Sandbox]:
+def sandbox(snapshot: Snapshot, python: Interpreter, variables: Mapping[str, str]) -> Iterator[Sandbox]:
     """The job's variables, changed so that nothing is written outside. Raises OSError if there is no room."""
     folder = ""
     try:
@@ -51,11 +79,39 @@ def sandbox(snapshot: Snapshot, variables: Mapping[str, str]) -> Iterator[Sandbo
                 os.mkdir(os.path.join(folder, default))
                 with open(os.path.join(folder, default, file), "wb") as copy:
                     copy.write(data)
-        yield Sandbox(_redirected(snapshot, variables, folder), folder)
+        yield Sandbox(snapshot, python, _redirected(snapshot, variables, folder), folder)
     finally:
         with interruptions.postponed():
+            children.kill_all()
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _search_order(snapshot: Snapshot, python: Interpreter) -> dict[str, list[str]]:
+    """What a child needs in order to import as the job would, without running the user's own files."""
+    copies = snapshot.packages.distributions
+    holds_packages = {
+        copy.location for copy in copies if not copy.editable and copy.metadata.endswith("dist-info")
+    }
+    job = snapshot.job
+    scripts = [os.path.dirname(script) for script in job.scripts]
+    first = [entry.path for entry in python.path if entry.origin == "working folder"]
+    if (first or job.application) and not job.module:
+        first = scripts or first
+    first, last = [*snapshot.imports.first_on_path, *first], list(snapshot.imports.last_on_path)
+    known = {entry.path for entry in python.path}
+    project = [
+        *(each for each in (*first, *last) if each not in known),
+        *scripts,
+        *(copy.editable for copy in copies if copy.editable),
+    ]
+    installed: list[str] = []
+    for entry in python.path:
+        users = (
+            entry.origin in ("working folder", "editable", "PYTHONPATH") and entry.path not in holds_packages
+        )
+        (project if users else installed).append(entry.path)
+    return {"first_on_path": first, "last_on_path": last, "project": project, "installed": installed}
 
 
 def _redirected(snapshot: Snapshot, variables: Mapping[str, str], folder: str) -> dict[str, str]:

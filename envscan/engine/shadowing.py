@@ -9,7 +9,7 @@ from envscan.model.faults import Depth, DropPathEntry, Fault, Remove, Step
 _PLACES = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH"}
 
 
-def blame_intruders(faults: Sequence[Fault], snapshot: Snapshot) -> list[Fault]:
+def blame_shadowing_copies(faults: Sequence[Fault], snapshot: Snapshot) -> list[Fault]:
     blamed = list(faults)
     installed = snapshot.installed()
     for hidden in snapshot.packages.distributions:
@@ -49,9 +49,9 @@ def _admits(specifier: str, version: str) -> bool:
 
 
 def _blame(fault: Fault, used: Distribution, hidden: Distribution, snapshot: Snapshot) -> Fault:
-    if fault.cause.startswith("intruder:"):
+    if fault.cause.startswith("shadowing-copy:"):
         return fault
-    fault = fault._replace(cause=f"intruder:{used.location}")
+    fault = fault._replace(cause=f"shadowing-copy:{used.location}")
     if fault.severity != "error":
         return fault
     step: Step = Remove(used.name, used.location)
