@@ -74,28 +74,27 @@ def records(data: bytes) -> None:
 def source(data: bytes) -> None:
     import ast
 
-    from envscan.formats import pysource, pysource_conditions, pysource_names, pysource_paths, pysource_tree
+    from envscan.formats.python import conditions, parser, patterns, scanner, sys_path
 
-    statements, text = [], pysource.as_text(data)
+    statements, text = [], scanner.as_text(data)
     with suppress(ValueError):
-        statements = pysource.scan(data)
-    pysource_names.bound_at_top(text, [names for _, names, _ in statements])
+        statements = scanner.scan(data)
+    patterns.bound_at_top(text, [names for _, names, _ in statements])
     for question in "bound_in_blocks has_getattr fills_its_namespace has_finder edits_path".split():
-        getattr(pysource_names, question)(text)
-    pysource_names.discovered_suffix(text)
-    if isinstance(tree := pysource_tree.parse(data), ast.Module):
-        statements += [statement for statement, _ in pysource_tree.imports(tree, deferred=True)]
-        pysource_tree.bindings(tree)
-        pysource_paths.PathEdits(tree, pysource_paths.Place("/project/job.py", "/project", str, str))
-        pysource_tree.attribute_uses(tree, deferred=True)
-    known = pysource_conditions.constants("3.11.7", "linux")
+        getattr(patterns, question)(text)
+    patterns.discovered_suffix(text)
+    if isinstance(tree := parser.parse(data), ast.Module):
+        statements += [statement for statement, _ in parser.imports(tree, deferred=True)]
+        parser.bindings(tree)
+        sys_path.PathEdits(tree, sys_path.Place("/project/job.py", "/project", str, str))
+        parser.attribute_uses(tree, deferred=True)
+    known = conditions.constants("3.11.7", "linux")
     for mark in {mark for _, _, guard in statements for mark in guard.split("\n")}:
-        pysource_conditions.decide(mark[1:], known, str.islower)
+        conditions.decide(mark[1:], known, str.islower)
 
 
 def notebooks(data: bytes) -> None:
-    from envscan.formats import pysource_notebook as notebook
-    from envscan.formats import pysource_tree
+    from envscan.formats.python import notebook, parser
 
     try:
         cells = notebook.cells(data)
@@ -104,8 +103,8 @@ def notebooks(data: bytes) -> None:
     for cell in cells:
         notebook.changes_what_is_importable(cell)
     if tree := notebook.tree(cells):
-        pysource_tree.imports(tree, deferred=True)
-        pysource_tree.attribute_uses(tree, deferred=True)
+        parser.imports(tree, deferred=True)
+        parser.attribute_uses(tree, deferred=True)
 
 
 def settings(data: bytes) -> None:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envscan.formats import pysource_names, pysource_notebook
+from envscan.formats.python import notebook, patterns
 from scripts.fuzz import seeds, snapshots
 from scripts.fuzz.targets import TARGETS
 
@@ -42,6 +42,6 @@ def test_a_report_that_contradicts_itself_is_judged():
 
 def test_long_lines_that_took_hours():
     spaces = " " * 1_000_000 + "x"
-    assert pysource_notebook.as_python(spaces) == spaces
-    assert not pysource_notebook.changes_what_is_importable("!" + "pip " * 250_000)
-    assert not pysource_names.has_finder("__path__:" * 100_000)
+    assert notebook.as_python(spaces) == spaces
+    assert not notebook.changes_what_is_importable("!" + "pip " * 250_000)
+    assert not patterns.has_finder("__path__:" * 100_000)

@@ -10,9 +10,10 @@ import pytest
 
 from envscan import ScanError
 from envscan.cli import config
-from envscan.formats import fatbin, ldcache, logs, pysource, pysource_notebook, pysource_tree, record
+from envscan.formats import fatbin, ldcache, logs, record
 from envscan.formats.elf import Elf, ElfError
 from envscan.formats.pe import Pe, PeError
+from envscan.formats.python import notebook, parser, scanner
 from envscan.model import codec
 from envscan.model.facts.job import Job
 from envscan.sources import saved
@@ -68,20 +69,20 @@ def test_a_huge_file_is_refused(tmp_path):
 
 
 def test_a_source_too_large_or_deep_to_parse_still_gives_its_imports():
-    assert isinstance(pysource_tree.parse(b"x = b'" + b"\\x00" * (1 << 20) + b"'"), ast.Module)
+    assert isinstance(parser.parse(b"x = b'" + b"\\x00" * (1 << 20) + b"'"), ast.Module)
     for body in (b"D = [" + b"1," * 250_000 + b"]", b"x = " + b"-" * 100_000 + b"1"):
-        assert pysource_tree.parse(b"import a\n" + body) is None
-        assert pysource.scan(b"import a\n" + body) == [["a", "", ""]]
+        assert parser.parse(b"import a\n" + body) is None
+        assert scanner.scan(b"import a\n" + body) == [["a", "", ""]]
 
 
 def test_branches_beyond_pythons_own_depth_are_not_recorded():
     source = "".join(f"{' ' * depth}if a:\n" for depth in range(500)) + " " * 500 + "import b\n"
-    [[module, _, guard]] = pysource.scan(source.encode())
+    [[module, _, guard]] = scanner.scan(source.encode())
     assert (module, len(guard.split("\n"))) == ("b", 100)
 
 
 def test_nested_json_and_toml_are_refused(tmp_path):
-    for read in (record.conda_record, pysource_notebook.cells):
+    for read in (record.conda_record, notebook.cells):
         with pytest.raises(ValueError, match=r"layout|not a Jupyter"):
             read(NESTED.encode())
     with pytest.raises(ScanError, match="nested too deeply"):

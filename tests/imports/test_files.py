@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from envscan.formats import pysource
+from envscan.formats.python import scanner
 from tests.support.envs import problems, write
 
 CODE = "# café\nimport os\nif os.name != 'java':\n    import absent\n"
@@ -51,7 +51,7 @@ def test_an_import_is_found_however_the_file_is_named_and_saved(env, name, conte
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_the_scanner_reads_what_python_imports(line_end):
     source = b"\xef\xbb\xbfimport a # \xe9\nfrom \xc3\xa9 import b\nx = 1\n".replace(b"\n", line_end.encode())
-    assert pysource.scan(source) == [["a", "", ""], ["é", "b", ""]]
+    assert scanner.scan(source) == [["a", "", ""], ["é", "b", ""]]
 
 
 def chain(count, body):

@@ -7,20 +7,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan.formats import pysource, pysource_conditions, pysource_notebook, pysource_tree
+from envscan.formats import python
+from envscan.formats.python import conditions, notebook, parser, scanner
 
 
 def shape(statement):
     module, names, guard = statement
-    return module, pysource.names_of(names), [mark[0] for mark in guard.split("\n") if mark]
+    return module, scanner.names_of(names), [mark[0] for mark in guard.split("\n") if mark]
 
 
 def quick(source):
-    return [shape(each) for each in pysource.scan(source)]
+    return [shape(each) for each in scanner.scan(source)]
 
 
 def exact(source):
-    return [shape(each) for each, _ in pysource_tree.imports(pysource_tree.parse(source))]
+    return [shape(each) for each, _ in parser.imports(parser.parse(source))]
 
 
 PIECES = [
@@ -84,7 +85,7 @@ TOKENS = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(TOKENS), max_size=30))
 def test_scanner_ends_on_any_damage_and_names_a_module_each_time(tokens):
-    assert all(module for module, _, _ in pysource.scan("".join(tokens).encode("latin-1")))
+    assert all(module for module, _, _ in scanner.scan("".join(tokens).encode("latin-1")))
 
 
 @pytest.mark.parametrize(
@@ -105,12 +106,38 @@ def test_scanner_ends_on_any_damage_and_names_a_module_each_time(tokens):
     ],
 )
 def test_conditions_are_decided_for_the_target(condition, value):
-    assert pysource_conditions.decide(condition, pysource_conditions.constants("3.9.1", "win32")) is value
+    assert conditions.decide(condition, conditions.constants("3.9.1", "win32")) is value
 
 
 def test_notebook_magics_become_python():
     assert (
-        pysource_notebook.as_python("if x:\n    !ls\nout = %time f()\nimport a")
-        == "if x:\n    pass\npass\nimport a"
+        notebook.as_python("if x:\n    !ls\nout = %time f()\nimport a") == "if x:\n    pass\npass\nimport a"
     )
-    assert pysource_notebook.as_python("%%bash\nimport a") == ""
+    assert notebook.as_python("%%bash\nimport a") == ""
+
+
+def test_outline_tells_what_a_module_defines_and_needs():
+    source = b"""
+import a.b as c, _d
+from .e import *
+try:
+    from hard import f
+except KeyError:
+    pass
+try:
+    import soft
+except ImportError:
+    import fallback
+if TYPE_CHECKING:
+    import typed
+_LAZY = {"late": "a.late", "gone": "it was removed"}
+def __getattr__(name):
+    import inner
+"""
+    outline = python.outline_of(source)
+    assert {"c", "_d", "f", "late"} <= outline.names and not {"gone", "inner"} & outline.names
+    assert "late" in outline.exported and "_d" not in outline.exported
+    assert (outline.stars, outline.needs) == ([".e"], ["a.b", "_d", "hard.f"])
+    assert python.outline_of(b"__all__ = ['_a']\n_a = b = 1").exported == {"_a"}
+    assert python.outline_of(b"def") is None
+    assert [python.absolute(name, "a.b") for name in (".", "..c", "...c", "c")] == ["a.b", "a.c", "", "c"]

@@ -99,19 +99,19 @@ def imports_of(code: str) -> tuple[tuple[str, ...], ...] | None:
     import ast
     import textwrap
 
-    from envscan.formats import pysource_conditions, pysource_tree
-    from envscan.formats.pysource import IF, MAYBE, UNLESS
+    from envscan.formats.python import conditions, parser
+    from envscan.formats.python.scanner import IF, MAYBE, UNLESS
 
-    tree = pysource_tree.parse(textwrap.dedent(code).encode(errors="replace"))
+    tree = parser.parse(textwrap.dedent(code).encode(errors="replace"))
     if not isinstance(tree, ast.Module):
         return None
     moves = any(sign in code for sign in ("sys.path", "sys.modules", "addsitedir", "chdir"))
-    known = pysource_conditions.constants("3", "linux")
+    known = conditions.constants("3", "linux")
     found = []
-    for (module, names, guard), _ in pysource_tree.imports(tree, deferred=True):
+    for (module, names, guard), _ in parser.imports(tree, deferred=True):
         # These go into the report, so a condition is kept only where it is about the target.
         marks = [
-            MAYBE if mark[0] in (IF, UNLESS) and pysource_conditions.decide(mark[1:], known) is None else mark
+            MAYBE if mark[0] in (IF, UNLESS) and conditions.decide(mark[1:], known) is None else mark
             for mark in guard.splitlines()
         ]
         if not module.startswith("."):

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from envscan import knowledge
-from envscan.formats import pysource_names, pysource_tree
-from envscan.formats.pysource import names_of
+from envscan.formats.python import parser, patterns
+from envscan.formats.python.scanner import names_of
 from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.facts.imports import BrokenImport, Need
 from envscan.model.facts.trials import Trial
@@ -136,7 +136,7 @@ class Predictor:
         if tree is None:
             return 0
         module, names, _ = node.source.statements[use.position]
-        for (other, others, guard), line in pysource_tree.imports(tree):
+        for (other, others, guard), line in parser.imports(tree):
             same = other == module and names_of(others) == names_of(names)
             if same and (
                 use.certainty != SURE or not guard or self._walk.graph.certainty(guard, node.module) == SURE
@@ -186,9 +186,9 @@ class Predictor:
             if is_movable and not is_understood and self._sources.changes_path(path):
                 return node
             text = self._sources.text(path)
-            if lack.name and pysource_names.sets_attribute(text, lack.name):
+            if lack.name and patterns.sets_attribute(text, lack.name):
                 return node
-            if pysource_names.registers_modules(text) and pysource_names.is_quoted(text, leaf):
+            if patterns.registers_modules(text) and patterns.is_quoted(text, leaf):
                 return node
         return None
 

@@ -10,8 +10,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from envscan.formats import pysource_tree
-from envscan.formats.pysource_flow import last_name
+from envscan.formats.python import parser
+from envscan.formats.python.flow import last_name
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import DeadEditable
 from envscan.model.facts.interpreter import Interpreter, PathEntry
@@ -149,7 +149,7 @@ class Hooks:
 
     def _calls(self, path: str) -> list[Any]:
         """[function, arguments] of each call whose arguments are all literal."""
-        tree = pysource_tree.parse(self._inputs.read_bytes(path) or b"")
+        tree = parser.parse(self._inputs.read_bytes(path) or b"")
         calls = []
         for node in ast.walk(tree) if isinstance(tree, ast.Module) else ():
             if isinstance(node, ast.Call) and len(node.args) > 1:

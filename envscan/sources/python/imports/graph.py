@@ -4,9 +4,9 @@ from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 from envscan import knowledge
-from envscan.formats import pysource_conditions
-from envscan.formats.pysource import FALLBACK, IF, TRY, UNLESS, Statement, names_of
-from envscan.formats.pysource_flow import CATCHES, INSTEAD, OUTSIDE
+from envscan.formats.python import conditions
+from envscan.formats.python.flow import CATCHES, INSTEAD, OUTSIDE
+from envscan.formats.python.scanner import FALLBACK, IF, TRY, UNLESS, Statement, names_of
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.trials import Trial
 from envscan.sources.python.imports.finder import Finder, Module, absolute, script_module
@@ -64,7 +64,7 @@ class Graph:
         self.own_files = own_files
         self._limit = POSSIBLE if scoped else LIKELY
         self._through_standard = through_standard
-        self._known = pysource_conditions.constants(interpreter.version, interpreter.platform)
+        self._known = conditions.constants(interpreter.version, interpreter.platform)
         self._assumed = knowledge.load("imports")["assumed"] if finder.find("torch") else {}
         self._certainties = {"": SURE}
         self._optional: dict[str, set[str]] = {}  # lazy names that depend on what is installed
@@ -177,10 +177,10 @@ class Graph:
     def _decide(self, mark: str, name: str = "") -> int:
         known = {**self._known, "__name__": name} if name else self._known
         wanted = mark[0] == IF
-        value = pysource_conditions.decide(mark[1:], known)
+        value = conditions.decide(mark[1:], known)
         if value is not None:
             return SURE if value == wanted else NEVER
-        return LIKELY if pysource_conditions.decide(mark[1:], known, self._installed) == wanted else POSSIBLE
+        return LIKELY if conditions.decide(mark[1:], known, self._installed) == wanted else POSSIBLE
 
     def _installed(self, name: str) -> bool:
         module = self.finder.find(name)

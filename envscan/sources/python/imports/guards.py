@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.formats.pysource import FALLBACK
-from envscan.formats.pysource_flow import CATCHES, INSTEAD
+from envscan.formats.python.flow import CATCHES, INSTEAD
+from envscan.formats.python.scanner import FALLBACK
 from envscan.model.facts.imports import Guarded
 from envscan.model.facts.trials import Trial
 from envscan.sources.python.imports.graph import LIKELY, Node

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 from envscan import knowledge
-from envscan.formats import pysource, pysource_names, pysource_tree
+from envscan.formats.python import parser, patterns, scanner
 from envscan.sources.python.imports.finder import Finder, Module, absolute
 from envscan.sources.python.imports.sources import Sources
 from envscan.system.inputs import Inputs
@@ -44,19 +44,17 @@ class Names:
         if parent.kind != "source":
             return "there"
         leaf, text = name.rpartition(".")[2], self._sources.text(parent.path)
-        if pysource_names.registers_modules(text) and (
-            not parent.folders or self._registers_children(parent)
-        ):
+        if patterns.registers_modules(text) and (not parent.folders or self._registers_children(parent)):
             return "there"
         if self._installs_finder(parent) or "globals().update(" in text:  # which may bring a new __path__
             return "there"
         for package in self._lineage(parent):
             around = self._sources.text(package.path)
-            if pysource_names.has_finder(around) and (package is parent or "meta_path" in around):
+            if patterns.has_finder(around) and (package is parent or "meta_path" in around):
                 return "there"
-            if pysource_names.registers_modules(around) and pysource_names.has_word(around, leaf):
+            if patterns.registers_modules(around) and patterns.has_word(around, leaf):
                 return "there"
-        if pysource_names.has_word(text, leaf) and not self._imports_it(parent, name):
+        if patterns.has_word(text, leaf) and not self._imports_it(parent, name):
             return "doubtful"
         return "doubtful" if self._is_in_binary(parent, leaf) else "absent"
 
@@ -96,7 +94,7 @@ class Names:
             if depths.has_getattr:
                 if by_stub := self._by_stub(each, name):
                     return by_stub
-                if pysource_names.has_word(self._sources.text(each.path), name):
+                if patterns.has_word(self._sources.text(each.path), name):
                     return "there"
                 verdict = "doubtful"
         if self._installs_finder(closure[0]) or any(self._binds_exactly(each.path, name) for each in closure):
@@ -111,13 +109,13 @@ class Names:
         tree, lines = self._sources.tree(package.path), self._sources.text(package.path).split("\n")
         if tree is None:
             return True
-        numbers = pysource_tree.simple_statement_lines(tree)
-        return any(pysource_names.registers_any_child("".join(lines[at : at + 1])) for at in numbers)
+        numbers = parser.simple_statement_lines(tree)
+        return any(patterns.registers_any_child("".join(lines[at : at + 1])) for at in numbers)
 
     def _stands_for_binary(self, folder: Module) -> bool:
         """A folder of type stubs, for a compiled module that the package around it loads by hand."""
         texts = (self._sources.text(package.path) for package in self._lineage(folder))
-        return any(map(pysource_names.registers_modules, texts)) and self._finder.is_hollow(folder)
+        return any(map(patterns.registers_modules, texts)) and self._finder.is_hollow(folder)
 
     def _installs_finder(self, package: Module) -> bool:
         """Whether it is a shell that an import hook fills, as gi.repository and tlz are."""
@@ -127,18 +125,18 @@ class Names:
         parts: list[Module | None] = [package]
         for module, names, _ in statements:
             base = absolute(module, package)
-            parts += map(self._finder.find, (base, *(f"{base}.{each}" for each in pysource.names_of(names))))
+            parts += map(self._finder.find, (base, *(f"{base}.{each}" for each in scanner.names_of(names))))
         own = (each for each in parts if each and each.kind == "source" and each.root == package.root)
         return any("meta_path" in self._sources.text(each.path) for each in own)
 
     def _binds_exactly(self, path: str, name: str) -> bool:
         text = self._sources.text(path)
-        if not pysource_names.has_word(text, name):
+        if not patterns.has_word(text, name):
             return False
-        if pysource_names.declares_global(text, name):
+        if patterns.declares_global(text, name):
             return True
         tree = self._sources.tree(path)
-        return tree is None or name in pysource_tree.bindings(tree)
+        return tree is None or name in parser.bindings(tree)
 
     def _by_stub(self, module: Module, name: str) -> Verdict | None:
         """A package's own type stub lists its public names, however it makes them."""
@@ -156,7 +154,7 @@ class Names:
         for each in self._star_closure(module, name):
             if each and each.kind == "source":
                 data = self._inputs.read_bytes(each.path) or b""
-                if name.encode() in data and pysource_names.has_word(pysource.as_text(data), name):
+                if name.encode() in data and patterns.has_word(scanner.as_text(data), name):
                     return True
         return False
 
@@ -184,7 +182,7 @@ class Names:
 
     def _read_top(self, path: str) -> str:
         imported = [names for _, names, _ in self._sources.installed(path).statements]
-        return " ".join(sorted(pysource_names.bound_at_top(self._sources.text(path), imported)))
+        return " ".join(sorted(patterns.bound_at_top(self._sources.text(path), imported)))
 
     def _depths(self, path: str) -> Depths:
         return Depths(*self._inputs.fact("inner names", path, self._read_depths))
@@ -192,8 +190,8 @@ class Names:
     def _read_depths(self, path: str) -> list[Any]:
         text = self._sources.text(path)
         source = self._sources.installed(path)
-        unknown = bool(source.damage or source.beyond) or pysource_names.fills_its_namespace(text)
-        return [sorted(pysource_names.bound_in_blocks(text)), pysource_names.has_getattr(text), unknown]
+        unknown = bool(source.damage or source.beyond) or patterns.fills_its_namespace(text)
+        return [sorted(patterns.bound_in_blocks(text)), patterns.has_getattr(text), unknown]
 
     def _lineage(self, module: Module) -> Iterator[Module]:
         name = module.name

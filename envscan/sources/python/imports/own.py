@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
-from envscan.formats import pysource_names
-from envscan.formats.pysource import names_of
-from envscan.formats.pysource_paths import PathEdits, Place, Step
+from envscan.formats.python import patterns
+from envscan.formats.python.scanner import names_of
+from envscan.formats.python.sys_path import PathEdits, Place, Step
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.interpreter import PathEntry
 from envscan.model.facts.job import Job
@@ -98,7 +98,7 @@ class OwnFiles:
             return []
         edits = PathEdits(tree, Place(path, self._working_folder, inputs.real_path, inputs.variable))
         text = sources.text(path)
-        if edits.understood == pysource_names.count_path_edits(text) and not (
+        if edits.understood == patterns.count_path_edits(text) and not (
             _MAKES_FILES.search(text) or sources.is_notebook(path)
         ):
             self.understood.add(path)

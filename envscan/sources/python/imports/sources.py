@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from envscan import knowledge
-from envscan.formats import pysource, pysource_names, pysource_notebook, pysource_tree
-from envscan.formats.pysource import Statement
+from envscan.formats.python import notebook, parser, patterns, scanner
+from envscan.formats.python.scanner import Statement
 from envscan.system.inputs import MAX_READ, Inputs
 
 _LAZY_MARKS = (b"_LazyModule", b"\ndef __getattr__(", b"\n    def __getattr__(name", b"\n__getattr__")
-_UNPARSED = f"it has over {pysource_tree.MAX_TOKENS:,} tokens, or is nested too deeply to parse"
+_UNPARSED = f"it has over {parser.MAX_TOKENS:,} tokens, or is nested too deeply to parse"
 _NOTEBOOK = re.compile(rb'[^\w#"\'{]*\{\s*"(?:cells|metadata|nbformat\w*|worksheets)"\s*:')
 
 
@@ -22,7 +22,7 @@ class Source(NamedTuple):
     discovers: str | None = None  # it imports every module of its folder whose name ends so
     mentions: list[list[str]] | None = None  # [module, attribute]: watched attributes that it may read
     lines: list[int] | None = None  # of each statement, in the user's own files
-    attributes: list[Any] | None = None  # as `pysource_tree.attribute_uses`, in the user's own files
+    attributes: list[Any] | None = None  # as `parser.attribute_uses`, in the user's own files
     syntax_error: str = ""  # by envscan's own Python
     beyond: str = ""  # the limit that kept it from being read in full
 
@@ -46,17 +46,13 @@ class Sources:
         if path not in self._texts:
             is_notebook = not path.endswith(".py") and self.is_notebook(path)
             self._texts[path] = (
-                "\n".join(["", *self._cells(path)]) if is_notebook else pysource.as_text(self._bytes(path))
+                "\n".join(["", *self._cells(path)]) if is_notebook else scanner.as_text(self._bytes(path))
             )
         return self._texts[path]
 
     def tree(self, path: str) -> ast.Module | None:
         if path not in self._trees:
-            tree = (
-                self._notebook_tree(path)
-                if self.is_notebook(path)
-                else pysource_tree.parse(self._bytes(path))
-            )
+            tree = self._notebook_tree(path) if self.is_notebook(path) else parser.parse(self._bytes(path))
             self._trees[path] = tree if isinstance(tree, ast.Module) else None
         return self._trees[path]
 
@@ -72,25 +68,25 @@ class Sources:
         """Where it has syntax that this older Python lacks, as far as envscan's own can tell."""
 
         def read(path: str) -> str:
-            error = pysource_tree.parse(self._bytes(path), grammar)
+            error = parser.parse(self._bytes(path), grammar)
             return f"line {error.lineno or 1}: {error.msg}" if isinstance(error, SyntaxError) else ""
 
         return self._inputs.fact(f"grammar {grammar}", path, read)
 
     def changes_path(self, path: str) -> bool:
         if not self.is_notebook(path):
-            return self._inputs.fact("edits path", path, lambda _: pysource_names.edits_path(self.text(path)))
-        tests = (pysource_names.edits_path, pysource_notebook.changes_what_is_importable)
+            return self._inputs.fact("edits path", path, lambda _: patterns.edits_path(self.text(path)))
+        tests = (patterns.edits_path, notebook.changes_what_is_importable)
         return any(test(cell) for cell in self._cells(path) for test in tests)
 
     def _cells(self, path: str) -> list[str]:
         try:
-            return pysource_notebook.cells(self._inputs.read_bytes(path, pysource_notebook.MAX_BYTES) or b"")
+            return notebook.cells(self._inputs.read_bytes(path, notebook.MAX_BYTES) or b"")
         except ValueError:  # `own` reports it
             return []
 
     def _notebook_tree(self, path: str) -> ast.Module | None:
-        return pysource_notebook.tree(self._cells(path))
+        return notebook.tree(self._cells(path))
 
     def _source(self, kind: str, path: str, read: Callable[[str], Source]) -> Source:
         """`read` raises ValueError at a limit."""
@@ -127,16 +123,16 @@ class Sources:
         data = self._read(path)
         if data is None or b"\0" in data:
             return _damaged(data)
-        statements = pysource.scan(data)
+        statements = scanner.scan(data)
         lazy, discovers = False, None
         if path.endswith("__init__.py"):
             lazy = b"TYPE_CHECKING" in data and any(mark in data for mark in _LAZY_MARKS)
             if b"import_module(" in data or b"exec_module(" in data or b"__import__(" in data:
-                discovers = pysource_names.discovered_suffix(pysource.as_text(data))
+                discovers = patterns.discovered_suffix(scanner.as_text(data))
         mentions = [
             [module, attribute]
             for module in {each[0] for each in statements if not each[1] and each[0] in self._watched}
-            for attribute in pysource_names.mentions_outside_functions(data, self._watched[module])
+            for attribute in patterns.mentions_outside_functions(data, self._watched[module])
         ]
         return Source(statements, "", lazy, discovers, sorted(mentions))
 
@@ -146,21 +142,21 @@ class Sources:
         data = self._read(path)
         if data is None or b"\0" in data:
             return _damaged(data)
-        tree = pysource_tree.parse(data)
+        tree = parser.parse(data)
         if tree is None:
-            return Source(pysource.scan(data), beyond=_UNPARSED)
+            return Source(scanner.scan(data), beyond=_UNPARSED)
         if isinstance(tree, SyntaxError):
-            return Source(pysource.scan(data), syntax_error=f"line {tree.lineno or 1}: {tree.msg}")
+            return Source(scanner.scan(data), syntax_error=f"line {tree.lineno or 1}: {tree.msg}")
         return _from_tree(tree)
 
     def _parse_notebook(self, path: str) -> Source:
-        if (data := self._read(path, pysource_notebook.MAX_BYTES)) is None:
+        if (data := self._read(path, notebook.MAX_BYTES)) is None:
             return _damaged(data)
         try:
-            cells = pysource_notebook.cells(data)
+            cells = notebook.cells(data)
         except ValueError as error:
             return Source([], str(error))
-        tree = pysource_notebook.tree(cells)
+        tree = notebook.tree(cells)
         return _from_tree(tree) if tree else Source([], beyond=_UNPARSED)
 
 
@@ -170,8 +166,8 @@ def _damaged(data: bytes | None) -> Source:
 
 
 def _from_tree(tree: ast.Module) -> Source:
-    imports = pysource_tree.imports(tree, deferred=True)
-    uses = {use[:3]: list(use) for use in reversed(pysource_tree.attribute_uses(tree, deferred=True))}
+    imports = parser.imports(tree, deferred=True)
+    uses = {use[:3]: list(use) for use in reversed(parser.attribute_uses(tree, deferred=True))}
     return Source(
         [each for each, _ in imports], lines=[line for _, line in imports], attributes=list(uses.values())
     )

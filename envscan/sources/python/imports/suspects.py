@@ -6,8 +6,8 @@ import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from envscan.formats import pysource_tree
-from envscan.formats.pysource import MAYBE, TRY, names_of
+from envscan.formats.python import parser
+from envscan.formats.python.scanner import MAYBE, TRY, names_of
 from envscan.model.facts.imports import Failure, catches, raised_by
 from envscan.model.facts.interpreter import Interpreter, PathEntry
 from envscan.sources.python.imports.finder import Module, absolute
@@ -132,7 +132,7 @@ class Suspects:
         """The line at which importing a package's module may read the attribute; 0 if none does."""
         graph = self._walk.graph
         tree = graph.sources.tree(node.module.path)
-        for holder, attribute, guard, line in pysource_tree.attribute_uses(tree) if tree else ():
+        for holder, attribute, guard, line in parser.attribute_uses(tree) if tree else ():
             if (holder, attribute) == (lack.module, lack.name) and (
                 not guard or graph.certainty(guard, node.module) <= LIKELY
             ):

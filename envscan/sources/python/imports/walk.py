@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from envscan import knowledge
-from envscan.formats.pysource import MAYBE
+from envscan.formats.python.scanner import MAYBE
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import Extension
 from envscan.model.facts.interpreter import PathEntry

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
-from envscan.formats.pysource_flow import last_name, text
+from envscan.formats.python.flow import last_name, text
 
 _LONGEST = 4096  # a path; it also stops a text that doubles itself
 

@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from envscan.formats import pysource_flow
-from envscan.formats.pysource import MAYBE, Statement
-from envscan.formats.pysource_flow import FUNCTIONS, Guard, last_name
+from envscan.formats.python import flow
+from envscan.formats.python.flow import FUNCTIONS, Guard, last_name
+from envscan.formats.python.scanner import MAYBE, Statement
 
 MAX_TOKENS = 500_000  # some 50,000 lines; the tree takes up to 800 bytes for each
 _TOKEN = re.compile(rb"""[\w\\]+|#.*|"[^"\n{]*"|'[^'\n{]*'|\S|(?<=[\w"'])\r?\n|\r(?!\n)""")
@@ -37,7 +37,7 @@ def parse(source: bytes, grammar: tuple[int, int] | None = None) -> ast.Module |
 
 
 def imports(tree: ast.Module, *, deferred: bool = False) -> list[tuple[Statement, int]]:
-    """Each import as `pysource.scan` gives it, with its line. `deferred` adds those in functions."""
+    """Each import as `scanner.scan` gives it, with its line. `deferred` adds those in functions."""
     found: list[tuple[Statement, int]] = []
     for node, guard in _statements(tree, deferred):
         if isinstance(node, ast.Import):
@@ -52,8 +52,8 @@ def imports(tree: ast.Module, *, deferred: bool = False) -> list[tuple[Statement
     return found
 
 
-def bindings(tree: ast.Module) -> set[str]:
-    """Every name that the module's own statements may bind, in any branch."""
+def bindings(tree: ast.Module, *, lazy: bool = False) -> set[str]:
+    """Every name that the module's own statements may bind, in any branch. `lazy` adds its tables' names."""
     names = set()
     pending: list[ast.AST] = [tree]
     while pending:
@@ -64,6 +64,8 @@ def bindings(tree: ast.Module) -> set[str]:
             names.add(node.asname or node.name.partition(".")[0])
         elif isinstance(name := getattr(node, "name", None), str):
             names.add(name)
+        elif lazy:
+            names.update(str(each.value) for each in _table(node) if isinstance(each, ast.Constant))
         if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             pending += ast.iter_child_nodes(node)
     return names
@@ -97,7 +99,7 @@ def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[st
             unsure.update(f".{each.value!s}" for each in node.args[1:2] if isinstance(each, ast.Constant))
     found = []
     for statement, guard in _statements(tree, deferred):
-        for node in pysource_flow.evaluated(statement):
+        for node in flow.evaluated(statement):
             if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
                 name = node.value.id
                 if name in aliases and name not in unsure and "." + node.attr not in unsure:
@@ -105,11 +107,22 @@ def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[st
     return found
 
 
+def _table(node: ast.AST) -> list[ast.expr | None]:
+    """The entries of a list, or of a map from name to module. Farewell messages have spaces in them."""
+    if not isinstance(node, ast.Dict):
+        return getattr(node, "elts", [])
+    texts = (
+        "".join(str(each.value) for each in ast.walk(value) if isinstance(each, ast.Constant))
+        for value in node.values
+    )
+    return [key for key, text in zip(node.keys, texts, strict=True) if " " not in text]
+
+
 def _statements(tree: ast.Module, deferred: bool) -> Iterable[tuple[ast.stmt, Guard]]:
     if not deferred:
-        return pysource_flow.at_import(tree)
+        return flow.at_import(tree)
     if "flow" not in vars(tree):  # for the imports and the attributes alike
-        vars(tree)["flow"] = pysource_flow.in_program(tree)
+        vars(tree)["flow"] = flow.in_program(tree)
     return list(vars(tree)["flow"])
 
 

@@ -7,7 +7,7 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
-from envscan.formats.pysource import FALLBACK, IF, MAYBE, TRY, UNLESS, catches_import_error
+from envscan.formats.python.scanner import FALLBACK, IF, MAYBE, TRY, UNLESS, catches_import_error
 
 # Marks that only the user's own files get.
 CATCHES = "C"  # then the number of the `try`, a space, and its exceptions in order; `!` where it gives up
@@ -29,7 +29,7 @@ _EXITS = ("exit", "_exit", "quit", "abort")
 
 
 def at_import(tree: ast.Module) -> Iterator[tuple[ast.stmt, Guard]]:
-    """Outside functions and classes, with the guards that `pysource.scan` gives."""
+    """Outside functions and classes, with the guards that `scanner.scan` gives."""
     pending: list[tuple[ast.stmt, Guard]] = [(node, ()) for node in reversed(tree.body)]
     while pending:
         node, guard = pending.pop()

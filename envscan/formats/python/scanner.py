@@ -1,7 +1,7 @@
 """The imports that a Python file runs when it is imported, found without parsing it.
 
 Parsing a large environment takes longer than importing it. This reads only lines that start in column 0,
-and the compound statements there that hold an import. `pysource_tree` is the exact reader.
+and the compound statements there that hold an import. `parser` is the exact reader.
 """
 
 import io

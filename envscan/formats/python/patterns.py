@@ -2,7 +2,7 @@
 
 import re
 
-from envscan.formats.pysource import clauses_of
+from envscan.formats.python.scanner import clauses_of
 
 _TOP_BINDING = re.compile(r"\n(?:(?:async +)?def +(\w+)|class +(\w+)|(\w+) *[=:])")
 _BLOCK = re.compile(r"\n(?:if|try|with|for|else|elif|except)\b.*(?:\n(?:[\s#)\]}].*)?(?=\n|\Z))*")

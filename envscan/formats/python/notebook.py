@@ -5,7 +5,7 @@ import json
 import re
 from textwrap import dedent
 
-from envscan.formats import pysource, pysource_tree
+from envscan.formats.python import parser, scanner
 
 MAX_BYTES = 256 << 20  # outputs count, and GitHub takes files of up to 100 MiB
 
@@ -35,7 +35,7 @@ def cells(data: bytes) -> list[str]:
 
 def tree(cells: list[str]) -> ast.Module | None:
     """All cells as one module, in which a line number is that of the cell. None: too large or too deep."""
-    if pysource_tree.is_too_long("\n".join(cells).encode(errors="replace")):
+    if parser.is_too_long("\n".join(cells).encode(errors="replace")):
         return None
     body: list[ast.stmt] = []
     for number, cell in enumerate(cells, 1):
@@ -50,17 +50,17 @@ def tree(cells: list[str]) -> ast.Module | None:
 
 
 def _cell_tree(cell: str) -> ast.Module | None:
-    parsed = pysource_tree.parse(cell.encode(errors="replace"))
+    parsed = parser.parse(cell.encode(errors="replace"))
     if isinstance(parsed, SyntaxError):
         source = as_python(dedent(_PROMPT.sub("", cell))).encode(errors="replace")
-        if isinstance(parsed := pysource_tree.parse(source), SyntaxError):
+        if isinstance(parsed := parser.parse(source), SyntaxError):
             # IPython takes `ls data` too, and the kernel may have a newer grammar. Its imports still run.
             lines = (
-                f"from {module} import {','.join(pysource.names_of(names))}" if names else f"import {module}"
-                for module, names, guard in pysource.scan(source)
+                f"from {module} import {','.join(scanner.names_of(names))}" if names else f"import {module}"
+                for module, names, guard in scanner.scan(source)
                 if not guard
             )
-            trees = (pysource_tree.parse(line.encode()) for line in lines)
+            trees = (parser.parse(line.encode()) for line in lines)
             return ast.Module([each.body[0] for each in trees if isinstance(each, ast.Module)], [])
     return parsed
 

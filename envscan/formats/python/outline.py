@@ -1,0 +1,52 @@
+"""What one module defines and imports, for a caller that follows no import graph."""
+
+import ast
+from typing import NamedTuple
+
+from envscan.formats.python import parser
+from envscan.formats.python.scanner import FALLBACK, TRY, names_of
+
+
+class Outline(NamedTuple):
+    names: set[str]  # bound in any branch, or listed in the table of a lazy module
+    exported: set[str]  # those of `names` that a star import takes
+    stars: list[str]  # the modules that it star-imports, as written
+    needs: list[
+        str
+    ]  # `module` or `module.name` of each absolute import that no `try` or TYPE_CHECKING spares
+
+
+def outline_of(source: bytes) -> Outline | None:
+    """None if it cannot be parsed."""
+    if not isinstance(tree := parser.parse(source), ast.Module):
+        return None
+    names = parser.bindings(tree, lazy=b"__getattr__" in source or b"LazyModule" in source)
+    imports = [each for each, _ in parser.imports(tree)]
+    needs = [
+        f"{module}.{name}".rstrip(".")
+        for module, written, guard in imports
+        if module[0] != "." and "TYPE_CHECKING" not in guard
+        if not any(mark[:1] in (TRY, FALLBACK) for mark in guard.split("\n"))
+        for name in names_of(written) or [""]
+    ]
+    return Outline(names, _exported(tree, names), [each[0] for each in imports if each[1] == "*"], needs)
+
+
+def absolute(name: str, package: str) -> str:
+    """The full name of what a module of `package` imports as `name`; empty if that climbs out of it."""
+    rest = name.lstrip(".")
+    if rest == name:
+        return name
+    climb = len(name) - len(rest) - 1
+    base = package.rsplit(".", climb)[0] if climb <= package.count(".") else ""
+    return f"{base}.{rest}" if base and rest else base
+
+
+def _exported(tree: ast.Module, names: set[str]) -> set[str]:
+    """An `__all__` that is computed may hold anything."""
+    mentions = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "__all__"]
+    for node in tree.body:
+        match node:
+            case ast.Assign(targets, ast.List(items) | ast.Tuple(items)) if targets == mentions:
+                return names & {each.value for each in items if isinstance(each, ast.Constant)}
+    return {name for name in names if mentions or not name.startswith("_")}
