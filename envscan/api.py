@@ -4,6 +4,7 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from typing import IO, TYPE_CHECKING
 
 from envscan.engine import catalogue
 from envscan.engine.examine import examine
@@ -16,6 +17,10 @@ from envscan.model.faults import Judgement
 from envscan.model.redact.secrets import known_secrets, scrubbed
 from envscan.model.report import Finding, Fix, Report
 from envscan.model.request import DEFAULT_TIMEOUT, Request
+
+if TYPE_CHECKING:
+    from envscan.explain.diagnosis import Explanation
+    from envscan.explain.reading import Reading
 
 Path = str | os.PathLike[str]
 
@@ -96,6 +101,26 @@ def _with_fixes(judgement: Judgement) -> Report:
     ]
     # Only now, so that no verdict can change: an older report holds secrets, and so may a folder's name.
     return Report(*scrubbed((findings, unchecked, snapshot), known_secrets(snapshot.variables)))
+
+
+def read_text(stream: IO[bytes]) -> "Reading":
+    """Credentials go first: a quote that is cut or glued later would no longer show one for what it is."""
+    from envscan.explain import telling_lines
+    from envscan.explain.reading import Reading
+
+    return Reading(scrubbed(telling_lines(stream)))
+
+
+def explain(reading: "Reading", report: Report | None = None) -> "Explanation":
+    """Diagnose an error, a log or a post. The versions in it are judged like those of any snapshot."""
+    from envscan.explain import diagnose
+
+    listed: tuple[Finding, ...] = ()
+    if reading.listing.versions:
+        from envscan.sources.pasted.snapshot import snapshot_of_text
+
+        listed = assess(snapshot_of_text(reading.listing, reading.frames)).findings
+    return diagnose(reading, listed, report)
 
 
 def validated(request: Request) -> Request:

@@ -6,12 +6,13 @@ import sys
 from contextlib import ExitStack
 from typing import IO
 
+from envscan.api import explain, read_text
 from envscan.cli.output import print_text
-from envscan.explain import explain, read, render
 from envscan.explain.reading import Reading
 from envscan.formats.text import unpacked
 from envscan.model.errors import ScanError
 from envscan.model.report import Report
+from envscan.output import explanation as render
 from envscan.output.terminal import wants_colour
 
 
@@ -56,7 +57,7 @@ def _read(path: str) -> Reading:
     try:
         with ExitStack() as stack:
             stream = _standard_input() if path == "-" else stack.enter_context(open(path, "rb"))
-            return read(unpacked(stream))
+            return read_text(unpacked(stream))
     except OSError as error:
         is_a_message = " " in path and ":" in path
         hint = "to explain a message, pipe it in: echo 'MESSAGE' | envscan explain" if is_a_message else ""

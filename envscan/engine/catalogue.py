@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from envscan import knowledge, rules
-from envscan.engine import gaps, unforeseen, waivers
+from envscan.engine import gaps, waivers
 from envscan.knowledge import plugins
 from envscan.model.check import Check
 from envscan.model.errors import ScanError
+from envscan.rules import failed_trials
 
 
 class Description(NamedTuple):
@@ -21,7 +22,7 @@ def checks() -> tuple[Check, ...]:
 
 
 def descriptions() -> dict[str, Description]:
-    declared = (gaps.IDS, waivers.IDS, unforeseen.IDS, *(check.ids for check in checks()))
+    declared = (gaps.IDS, waivers.IDS, failed_trials.IDS, *(check.ids for check in checks()))
     found = [_described(name, text) for ids in declared for name, text in ids.items()]
     for name in knowledge.names_in("advisories"):
         entry = knowledge.load(f"advisories/{name}")

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from envscan.engine.unforeseen import other_cause
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import TrialResult
 from envscan.model.faults import Depth, Fault
+from envscan.rules.failed_trials import other_cause
 
 # What an import says when the session, not the installation, lacks something.
 _BY_NATURE = (

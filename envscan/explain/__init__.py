@@ -1,8 +1,6 @@
 """Diagnose an error, a job log or a forum post."""
 
-from __future__ import annotations
-
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import IO
 
 from envscan.explain import (
@@ -12,30 +10,27 @@ from envscan.explain import (
     gpu_memory,
     installations,
     libraries,
-    listed_versions,
     names,
     ranking,
     sifting,
     signatures,
 )
 from envscan.explain.diagnosis import Diagnosis, Explanation, Weight
-from envscan.explain.lines import tidy
 from envscan.explain.reading import Reading
 from envscan.formats import logs
-from envscan.model.redact.secrets import scrubbed
-from envscan.model.report import Report
+from envscan.model.report import Finding, Report
+from envscan.sources.pasted.lines import Line, tidy
 
 
-def read(stream: IO[bytes]) -> Reading:
-    """Credentials go first: a quote that is cut or glued later would no longer show one for what it is."""
-    lines = tidy(logs.excerpt(logs.blocks(stream), sifting.is_suspect, sifting.classify))
-    texts = scrubbed([line.text for line in lines])
-    pairs = zip(lines, texts, strict=True)
-    return Reading([line if text == line.text else replace(line, text=text) for line, text in pairs])
+def telling_lines(stream: IO[bytes]) -> list[Line]:
+    return tidy(logs.excerpt(logs.blocks(stream), sifting.is_suspect, sifting.classify))
 
 
-def explain(reading: Reading, report: Report | None = None) -> Explanation:
-    """The causes that the text allows, best first; with a report, each is checked against its facts."""
+def diagnose(reading: Reading, listed: Sequence[Finding], report: Report | None) -> Explanation:
+    """The causes that the text allows, best first.
+
+    `listed` is what the checks find in the text's own snapshot. `report` confirms a cause, or rules it out.
+    """
     versions, whose = confirm.known_versions(reading, report)
     known, topics = signatures.diagnose(reading)
     for diagnosis in known:
@@ -48,7 +43,7 @@ def explain(reading: Reading, report: Report | None = None) -> Explanation:
     found += ranking.without_covered(list(blame.diagnose(reading)), found, reading)
     found = ranking.with_topic(found, topics, reading)
     doubts.reconsider(found, reading)
-    found = ranking.distinct([*found, *installations.diagnose(reading), *listed_versions.diagnose(reading)])
+    found = ranking.distinct([*found, *installations.diagnose(reading), *confirm.from_listing(listed)])
     if report is not None:
         confirm.by_versions(found, versions, whose)
         found = confirm.by_report(found, report, reading)

@@ -1,14 +1,12 @@
 """Judge an exception that no signature knows by where it was raised, and by whom."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
 from envscan.explain.diagnosis import Cause, Diagnosis, Weight
 from envscan.explain.drift import TENSOR_BASICS, other_cause
 from envscan.explain.reading import Reading, distribution
-from envscan.explain.tracebacks import Failure, Frame
+from envscan.sources.pasted.tracebacks import Failure, Frame
 
 _PROGRAM_ERRORS = frozenset(
     "TypeError ValueError IndexError KeyError NameError AttributeError AssertionError ZeroDivisionError "

@@ -1,16 +1,15 @@
 """Confirm or rule out each candidate with the facts of a scan."""
 
-from __future__ import annotations
+from collections.abc import Iterator, Mapping, Sequence
 
-from collections.abc import Mapping
-
-from envscan.explain.diagnosis import Diagnosis, Weight
+from envscan.explain.diagnosis import Diagnosis, Status, Weight
 from envscan.explain.installations import same_folder
-from envscan.explain.paths import locate
 from envscan.explain.reading import Reading
+from envscan.knowledge import load
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.report import Finding, Report, snapshot_of
 from envscan.model.versions import matches
+from envscan.sources.pasted.paths import locate
 
 _MOST_ADDED = 3
 
@@ -18,7 +17,7 @@ _MOST_ADDED = 3
 def known_versions(reading: Reading, report: Report | None) -> tuple[Mapping[str, str], str]:
     """The versions to go by, and where they are from."""
     if report is None or _another_environment(snapshot_of(report), reading):
-        return reading.listed.packages, "the text"
+        return reading.listing.versions, "the text"
     return {name: copy.version for name, copy in snapshot_of(report).installed().items()}, "the scan"
 
 
@@ -57,13 +56,16 @@ def by_report(diagnoses: list[Diagnosis], report: Report, reading: Reading) -> l
         elif diagnosis.id == "cpu-only-torch" and (torch := snapshot.builds.torch):
             diagnosis.status = "ruled-out" if torch.accelerator in ("cuda", "rocm") else "confirmed"
             diagnosis.evidence.append(f"the scan finds torch {torch.version}, built for {torch.accelerator}")
-        elif diagnosis.scan and _would_have_seen(diagnosis, report):
+        elif diagnosis.confirmed_by and _would_have_seen(diagnosis, report):
             diagnosis.status = "ruled-out"
             diagnosis.evidence.append("the scan looked for this fault and did not find it")
         elif diagnosis.cause == "undetermined" and not findings:
             diagnosis.evidence.append("the scan found no fault, so suspect the program first")
     errors = [finding for finding in findings if finding.severity == "error" and finding not in used]
-    return diagnoses + [_from_finding(finding) for finding in errors[:_MOST_ADDED]]
+    origin = "found by the scan, not in the text"
+    return diagnoses + [
+        _from_finding(each, origin, Weight.NOTICE, "confirmed") for each in errors[:_MOST_ADDED]
+    ]
 
 
 def _another_environment(snapshot: Snapshot, reading: Reading) -> str:
@@ -88,12 +90,12 @@ def _bearing_out(diagnosis: Diagnosis, findings: list[Finding]) -> Finding | Non
             for name in diagnosis.packages
             if any(other == name or other.startswith(f"{name}-cu") for other in finding.packages)
         ]
-        same_kind = finding.id == diagnosis.id or any(word in finding.id for word in diagnosis.scan)
+        same_kind = finding.id in (diagnosis.id, *diagnosis.confirmed_by)
         quoted = diagnosis.evidence[0].rpartition(": ")[2] if diagnosis.evidence else ""
         if len(quoted) > 12 and any(quoted in line for line in finding.evidence):
             return 4  # the scan reproduced this very error
         if diagnosis.cause == "node" or finding.owner == "node":
-            return 2 * (finding.owner == "node" and finding.severity == "error" and _is_about_gpus(diagnosis))
+            return 2 * (finding.owner == "node" and finding.severity == "error" and diagnosis.about_gpus)
         if diagnosis.packages and not shared:
             return 0
         if shared == ["torch"] and finding.packages[0] != "torch" and diagnosis.packages[0] != "torch":
@@ -106,10 +108,6 @@ def _bearing_out(diagnosis: Diagnosis, findings: list[Finding]) -> Finding | Non
 
     best = max(findings, key=score, default=None)
     return best if best and score(best) else None
-
-
-def _is_about_gpus(diagnosis: Diagnosis) -> bool:
-    return any(word in diagnosis.summary for word in ("GPU", "driver", "NCCL"))
 
 
 def _adopt(diagnosis: Diagnosis, finding: Finding) -> None:
@@ -147,21 +145,24 @@ def _settle_missing_module(diagnosis: Diagnosis, snapshot: Snapshot) -> None:
 
 def _would_have_seen(diagnosis: Diagnosis, report: Report) -> bool:
     """Silence rules a fault out only where the scan had the package, or the GPUs, to look at."""
+    from envscan.rules import CHECKS
+
     snapshot = snapshot_of(report)
-    needs_gpus = diagnosis.cause == "node" or any(
-        word.startswith(("driver", "gpu")) for word in diagnosis.scan
-    )
+    needs_gpus = diagnosis.cause == "node" or diagnosis.about_gpus
     if needs_gpus and not snapshot.machine.gpus:
         return False
     for finding in report.findings:
         # One fault can hide another in the same package, and a scope can turn an error into a note.
-        is_related = finding.severity == "error" or any(word in finding.id for word in diagnosis.scan)
+        is_related = finding.severity == "error" or finding.id in diagnosis.confirmed_by
         if finding.id == "scan-incomplete" or (
             is_related and set(finding.packages[:1]) & set(diagnosis.packages)
         ):
             return False
+    needed = {each for check in CHECKS if check.ids.keys() & diagnosis.confirmed_by for each in check.needs}
     gaps = " ".join(f"{each.what} {each.why}" for each in report.unchecked).lower()
-    if any(word in gaps for word in (*diagnosis.scan, *diagnosis.packages[:1])):
+    if needed & snapshot.lacking() or any(
+        name.removeprefix("nvidia-") in gaps for name in diagnosis.packages[:1]
+    ):
         return False
     if not diagnosis.packages:
         return needs_gpus
@@ -173,16 +174,26 @@ def _would_have_seen(diagnosis: Diagnosis, report: Report) -> bool:
     )
 
 
-def _from_finding(finding: Finding) -> Diagnosis:
-    evidence = ["found by the scan, not in the text", *finding.evidence]
+def from_listing(findings: Sequence[Finding]) -> Iterator[Diagnosis]:
+    """The errors among the listed versions, and those warnings that may account for a failure."""
+    for finding in findings:
+        row = load("explain-names")["listed"].get(finding.id, {})
+        if finding.severity == "error" or (row and finding.severity == "warning"):
+            diagnosis = _from_finding(finding, "from the versions that the text lists", Weight.CONTEXT)
+            diagnosis.id = row.get("id", finding.id).format(*finding.packages)
+            diagnosis.explains, diagnosis.is_listed = tuple(row.get("explains", ())), True
+            yield diagnosis
+
+
+def _from_finding(finding: Finding, origin: str, weight: Weight, status: Status = "unchecked") -> Diagnosis:
     return Diagnosis(
         finding.id,
         finding.owner,
-        finding.summary,
+        " ".join(finding.summary.split()),
         finding.fix.note,
         list(finding.fix.commands),
         list(finding.packages),
-        evidence,
-        status="confirmed",
-        weight=Weight.NOTICE,
+        [origin, *finding.evidence],
+        status=status,
+        weight=weight,
     )

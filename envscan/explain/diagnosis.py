@@ -1,7 +1,5 @@
 """A diagnosis, and how much weight the text gives it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal
@@ -39,7 +37,9 @@ class Diagnosis:
     covers: set[int] = field(default_factory=set)  # further lines that it accounts for
     explains: tuple[str, ...] = ()  # ids of the diagnoses that are its symptoms
     versions: dict[str, str] = field(default_factory=dict)  # it holds only within these ranges
-    scan: tuple[str, ...] = ()  # words in the ids of the findings that would bear it out
+    confirmed_by: tuple[str, ...] = ()  # ids of the checks whose findings would bear it out
+    about_gpus: bool = False  # a sick GPU bears it out, and a scan that saw none cannot rule it out
+    is_listed: bool = False  # found by the checks, among the versions that the text lists
     missing_module: str = ""
 
 

@@ -1,13 +1,11 @@
 """Take back "your code" where the frames or the output around it leave the environment as likely."""
 
-from __future__ import annotations
-
 import re
 
 from envscan.explain.blame import NUMERIC, is_building, is_importing
 from envscan.explain.diagnosis import Diagnosis, Weight
 from envscan.explain.reading import Reading, distribution
-from envscan.explain.tracebacks import Failure
+from envscan.sources.pasted.tracebacks import Failure
 
 # Errors about tensors: whoever made the tensor is at fault, and that need not be the user.
 _ABOUT_TENSORS = frozenset(

@@ -1,10 +1,8 @@
 """Errors in the user's own file that another Python, another package version or a failed import give too."""
 
-from __future__ import annotations
-
 import re
 
-from envscan.explain.tracebacks import Failure
+from envscan.sources.pasted.tracebacks import Failure
 
 _OTHER_PYTHON = re.compile(
     r"\basync\b|\bprint\s+['\"\w]|\bf['\"]|:=|^(?:match|case) |->|^[\w.]+: \w|except\*|\*\w+,|, /"

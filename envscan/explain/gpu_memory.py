@@ -1,7 +1,5 @@
 """Tell a job that is too large from a GPU that other processes have filled."""
 
-from __future__ import annotations
-
 import re
 
 from envscan.explain.diagnosis import Diagnosis

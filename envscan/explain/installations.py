@@ -1,14 +1,12 @@
 """Reason from the frames' paths: which installations ran, and whether they are the stated one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 
 from envscan.explain.diagnosis import Diagnosis, Weight
-from envscan.explain.paths import Place, locate
 from envscan.explain.reading import Reading, distribution
 from envscan.model.versions import series
+from envscan.sources.pasted.paths import Place, locate
 
 
 def diagnose(reading: Reading) -> Iterator[Diagnosis]:
@@ -83,7 +81,7 @@ def _mixed(places: list[Place]) -> Diagnosis | None:
 
 
 def _not_the_stated_one(reading: Reading) -> Diagnosis | None:
-    stated, prefix = series(reading.listed.packages.get("python", "")), reading.listed.conda_prefix
+    stated, prefix = series(reading.listing.versions.get("python", "")), reading.listing.conda_prefix
     places = [frame.place for frame in reading.frames if frame.place.root]
     others = [place for place in places if stated and place.python not in ("", stated)]
     if prefix:

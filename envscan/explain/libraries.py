@@ -1,7 +1,5 @@
 """Reason from the loader's errors: which library a missing symbol or file belongs to."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterator
@@ -22,8 +20,6 @@ MISSING = re.compile(
     r"|Library not loaded: \S{0,300}?(?P<dylib>lib[\w.+-]{1,100}\.dylib)"
 )
 _MANGLED = re.compile(r"_{0,2}Z(?:T[ISV]|GV)?(?:N[KR]{0,2})?(?:(St)|(\d{1,2})(\w+))")
-
-_LOADER_FINDINGS = ("symbol", "library", "extension-for", "companion-", "nvidia-wheel", "cudnn-", "files-")
 
 
 def diagnose(reading: Reading) -> Iterator[Diagnosis]:
@@ -107,7 +103,7 @@ def _missing_symbol(reading: Reading, at: int, match: re.Match[str]) -> Diagnosi
         diagnosis.evidence.append(f"{symbol[:80]} belongs to {library}")
     diagnosis.packages = list(dict.fromkeys(filter(None, packages)))
     diagnosis.commands = commands or ["envscan"]
-    diagnosis.scan = _LOADER_FINDINGS
+    diagnosis.confirmed_by = tuple(load("explain-names")["loader_checks"].split())
     return diagnosis
 
 
@@ -148,5 +144,5 @@ def _missing_library(reading: Reading, at: int, name: str) -> Diagnosis:
     diagnosis = reading.diagnosis(at, "library-missing", "environment", summary, note)
     diagnosis.packages = list(dict.fromkeys(filter(None, packages)))
     diagnosis.commands = [f"envscan which {shlex.quote(name.lstrip('-'))}"]
-    diagnosis.scan = _LOADER_FINDINGS
+    diagnosis.confirmed_by = tuple(load("explain-names")["loader_checks"].split())
     return diagnosis

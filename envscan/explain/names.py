@@ -1,7 +1,5 @@
 """Reason about a module or a name that is missing: whose it is, and who asked for it."""
 
-from __future__ import annotations
-
 import difflib
 import re
 import sys
@@ -9,23 +7,13 @@ from collections.abc import Iterator
 from functools import cache
 
 from envscan.explain.diagnosis import Cause, Diagnosis, Weight
-from envscan.explain.paths import locate
 from envscan.explain.reading import Reading, distribution, file_name
-from envscan.explain.tracebacks import Failure
+from envscan.formats import import_errors
 from envscan.knowledge import load
 from envscan.knowledge.removed import addition, removal
+from envscan.sources.pasted.paths import locate
+from envscan.sources.pasted.tracebacks import Failure
 
-_NO_MODULE = re.compile(r"No module named ['\"`]?(?P<module>\w[\w.]{0,200})")
-_NO_NAME = re.compile(
-    r"cannot import name ['\"`]?(?P<name>\w{1,200})['\"`]?"
-    r"(?: from (?P<partial>partially initialized module )?['\"`]?(?P<module>\w[\w.]{0,200}))?"
-)
-_NO_ATTRIBUTE = re.compile(
-    r"(?P<partial>partially initialized )?module ['\"`]?(?P<module>\w[\w.]{0,200})['\"`]?"
-    r"(?: from '[^']{0,400}')?"
-    r" has no attribute ['\"`]{0,2}(?P<name>\w{1,200})"
-    r"|`(?P<alias>np)\.(?P<removed>\w{1,40})` was removed"
-)
 _MODULE_FILE = re.compile(r"\(([^()]{1,400}\.py)\)")
 _COMPILED = re.compile(r"(?:^|[._])(?:_?C|_?ext|cuda|CUDA|cpp|kernels?|rasterization)$|_cuda_")
 _STANDARD = sys.stdlib_module_names | {"distutils", "imp", "cgi", "audioop", "tomllib"}
@@ -33,20 +21,12 @@ _STANDARD = sys.stdlib_module_names | {"distutils", "imp", "cgi", "audioop", "to
 
 def diagnose(reading: Reading) -> Iterator[Diagnosis]:
     for at, line in reading.output():
-        if "odule" not in line.text and "cannot import" not in line.text and "removed" not in line.text:
+        if not (missing := import_errors.parse(line.text)):
             continue
         failure = reading.failure_at(at) or Failure("", "", at, [])
-        if match := _NO_MODULE.search(line.text):
-            diagnosis = _missing_module(_Case(reading, at, failure, match["module"].rstrip("."), ""))
-        elif match := _NO_NAME.search(line.text):
-            source = re.match(r"from (\S+) import", failure.frames[-1].source if failure.frames else "")
-            module = match["module"] or (source[1] if source else "")
-            diagnosis = _missing_name(_Case(reading, at, failure, module, match["name"]), match, True)
-        elif match := _NO_ATTRIBUTE.search(line.text):
-            case = _Case(reading, at, failure, match["module"] or "numpy", match["name"] or match["removed"])
-            diagnosis = _missing_name(case, match, False)
-        else:
-            continue
+        source = re.match(r"from (\S+) import", failure.frames[-1].source if failure.frames else "")
+        case = _Case(reading, at, failure, missing.module or (source[1] if source else ""), missing.name)
+        diagnosis = _missing_module(case) if missing.kind == "module" else _missing_name(case, missing)
         if failure.is_handled or not failure.kind:
             diagnosis.weight = max(diagnosis.weight, Weight.INFERRED)
         yield diagnosis
@@ -159,7 +139,7 @@ def _not_installed(case: _Case) -> Diagnosis:
     summary += f", though {case.importer} imports it" if case.importer else ""
     if case.reading.mentions(r"ipython-input|ipykernel|Cell In|Input In"):
         summary += ": the Jupyter kernel may be another Python than the one that holds it"
-    elif name in case.reading.listed.packages:
+    elif name in case.reading.listing.versions:
         summary += ", yet the package list shows it: that list is of another Python"
     note = (
         "Print sys.executable there, or in the Jupyter kernel. If it is the Python that you meant, "
@@ -168,7 +148,7 @@ def _not_installed(case: _Case) -> Diagnosis:
     return case.verdict("module-not-installed", "environment", summary, note, name, case.importer)
 
 
-def _missing_name(case: _Case, match: re.Match[str], is_import: bool) -> Diagnosis:
+def _missing_name(case: _Case, missing: import_errors.Missing) -> Diagnosis:
     module, name, text = case.module, case.name, case.reading.lines[case.at].text
     stated = _MODULE_FILE.search(text)
     place = locate(stated[1]) if stated else None
@@ -195,20 +175,22 @@ def _missing_name(case: _Case, match: re.Match[str], is_import: bool) -> Diagnos
         and not case.asker
         and module
         and not _COMPILED.search(name)
-        and (match["partial"] or case.top in _names("project_modules") or _is_beside_the_script(case, stated))
+        and (missing.partial or case.top in _names("project_modules") or _is_beside_the_script(case, stated))
     ):
-        why = ", because two of your modules import each other" if match["partial"] else ""
+        why = ", because two of your modules import each other" if missing.partial else ""
         summary = f"Your own module {module} has no {name}{why}"
         return case.verdict(
             "project-name-missing", "code", summary, "Check the name and the order of imports."
         )
-    if not match["partial"] and addition(case.provider, module, name):
+    if not missing.partial and addition(case.provider, module, name):
         return _dropped(case, name)  # a lazy package relays its importers' errors as its own
-    if (case.asker == case.top and case.top and not case.importer) or (match["partial"] and is_theirs):
+    if (case.asker == case.top and case.top and not case.importer) or (missing.partial and is_theirs):
         return _inconsistent(case)
     # The large numeric interfaces are stable, so there a wrong name is as likely as a wrong version.
     is_version = (
-        is_import or case.dotted in _names("version_bound") or case.top not in _names("stable_modules")
+        missing.kind == "import"
+        or case.dotted in _names("version_bound")
+        or case.top not in _names("stable_modules")
     )
     if case.asker or (is_theirs and is_version):
         return _dropped(case, case.dotted if "." in module else name)
@@ -279,7 +261,7 @@ def _shadowed(case: _Case, path: str) -> Diagnosis:
         "Rename it, and delete its __pycache__. Nothing needs reinstalling unless the installed one is empty."
     )
     diagnosis = case.verdict("module-shadowed", "environment", summary, note, case.provider)
-    diagnosis.scan = ("shadow",)
+    diagnosis.confirmed_by = ("project-file-shadows-module", "user-site-shadowing", "path-shadowing")
     return diagnosis
 
 
@@ -297,7 +279,7 @@ def _dropped(case: _Case, what: str) -> Diagnosis:
     note += "" if importer else " If the code is new, check the spelling first."
     diagnosis = case.verdict("name-missing-from-package", "environment", summary, note, provider, importer)
     if importer and case.failure.frames[-1].function == "<module>":  # a scan follows only what runs at import
-        diagnosis.scan = ("imported-name", "module-missing", "requirement-")
+        diagnosis.confirmed_by = tuple(load("explain-names")["import_checks"].split())
     if gone := removal(provider, case.module, case.name):
         diagnosis.summary = (
             f"{spelled} {gone.removed_in} dropped {case.dotted}, which {importer or 'the code'} uses"

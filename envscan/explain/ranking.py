@@ -1,7 +1,5 @@
 """Put the root cause first, and fold its symptoms into it."""
 
-from __future__ import annotations
-
 import re
 
 from envscan.explain.diagnosis import Diagnosis, Weight
@@ -96,7 +94,7 @@ def with_context(ordered: list[Diagnosis]) -> list[Diagnosis]:
         for each in rest:
             if each.weight == Weight.CONTEXT:
                 first.evidence.append(f"also: {each.summary}")
-                if not each.id.startswith("listed-") and first.weight < Weight.CONTEXT:
+                if not each.is_listed and first.weight < Weight.CONTEXT:
                     first.summary += f". {each.summary}"
     return ordered
 

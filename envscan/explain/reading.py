@@ -1,18 +1,16 @@
 """Everything that was read from the text, for the reasoners to share."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from envscan.explain import listings, tracebacks
 from envscan.explain.diagnosis import Cause, Diagnosis, Weight
-from envscan.explain.lines import Line
-from envscan.explain.paths import locate
-from envscan.explain.tracebacks import Failure
 from envscan.knowledge import load
 from envscan.model.facts.distributions import normalise
+from envscan.sources.pasted import listings, tracebacks
+from envscan.sources.pasted.lines import Line
+from envscan.sources.pasted.paths import locate
+from envscan.sources.pasted.tracebacks import Failure
 
 _BINARY = re.compile(r"(?<![^\s'\"`(])[^\s'\"`(]{1,400}?\.(?:so|dll|pyd|dylib)\b[\d.]{0,20}")
 _NAMESPACE = re.compile(r"(?:'(?!aten)(?=\w{1,40}::)|_OpNamespace' '(?!aten)(?=\w{1,40}'))(\w{1,40})")
@@ -50,7 +48,7 @@ class Reading:
         self.lines = lines
         found = tracebacks.parse(lines)
         self.failures, self.frames, self.quoted_code = found.failures, found.frames, found.quoted_code
-        self.listed = listings.parse(lines)
+        self.listing = listings.parse(lines)
         self._mentions: dict[str, bool] = {}
         self._failure_at = {at: failure for failure in self.failures for at in failure.extent}
 

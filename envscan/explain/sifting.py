@@ -1,15 +1,14 @@
 """Decide which lines of a long log are worth keeping."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 
-from envscan.explain import libraries, listings, signatures
-from envscan.explain.lines import tidy
+from envscan.explain import libraries, signatures
 from envscan.explain.templates import Index, Template
-from envscan.explain.tracebacks import EXCEPTION
 from envscan.formats.logs import words
+from envscan.sources.pasted import listings
+from envscan.sources.pasted.lines import tidy
+from envscan.sources.pasted.tracebacks import EXCEPTION
 
 # The lines that the reasoners read, beyond what the signatures cover.
 _OTHER_LINES = (

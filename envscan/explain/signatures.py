@@ -1,7 +1,5 @@
 """Match the text against the known messages in checks/signatures."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections import defaultdict
@@ -11,10 +9,10 @@ from functools import cache
 
 from envscan import knowledge
 from envscan.explain.diagnosis import Cause, Diagnosis, Weight
-from envscan.explain.lines import Line
 from envscan.explain.reading import Reading, distribution, file_name
 from envscan.explain.templates import Index, Template, fill
 from envscan.formats.logs import words
+from envscan.sources.pasted.lines import Line
 
 WEIGHTS = {
     "cause": Weight.CAUSE,
@@ -25,7 +23,7 @@ WEIGHTS = {
 }
 _FAILURE = re.compile(
     r"error\b ?[:!](?! ?\d)|\berror (?:in|loading|while|when)\b|^MemoryError"
-    r"|\b(?:fail(?:ed|s|ure)?|fatal|cannot|can't|unable|could(?:n't| not)"
+    r"|\b(?:fail(?:ed|s|ure)?|fatal|cannot|can't|unable|could(?:n't| not(?! collect))"
     r"|incompatible|mismatch|unsupported|not (?:found|supported|compatible))\b",
     re.I,
 )
@@ -47,7 +45,8 @@ class Signature:
     needs: Sequence[Sequence[str]] = ()
     unless: Sequence[str] = ()
     explains: Sequence[str] = ()
-    scan: Sequence[str] = ()
+    confirmed_by: Sequence[str] = ()
+    about_gpus: bool = False
     versions: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -155,6 +154,7 @@ def _diagnosis(signature: Signature, reading: Reading, hits: list[_Hit]) -> Diag
     named = (distribution(fill(name, values)) for name in signature.packages)
     diagnosis.packages = list(dict.fromkeys(filter(None, named)))
     diagnosis.source, diagnosis.versions = signature.source, dict(signature.versions)
-    diagnosis.explains, diagnosis.scan = tuple(signature.explains), tuple(signature.scan)
+    diagnosis.explains, diagnosis.confirmed_by = tuple(signature.explains), tuple(signature.confirmed_by)
+    diagnosis.about_gpus = signature.about_gpus
     diagnosis.covers = {hit[0] for hit in hits}
     return diagnosis

@@ -4,8 +4,6 @@ They stand in for regular expressions so that no entry in the data can backtrack
 every entry forgives the same damage: case, spacing, line wraps, lost quotes and lost underscores.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -264,6 +264,17 @@ def dgl_releases_for(torch: str) -> tuple[DglRelease, ...]:
     return tuple(release for release in dgl_releases() if release.serves(torch))
 
 
+def dgl_adapters(version: str) -> tuple[str, ...]:
+    """Every torch release that this DGL ships libraries for; () if that is not known."""
+    release = next((each for each in dgl_releases() if each.version == version), None)
+    known = (torch for each in torch_releases() for torch in each.versions)
+    return tuple(filter(release.serves, known)) if release else ()
+
+
+def dgl_imports_graphbolt(version: str) -> bool:
+    return _first("dgl", "imports_graphbolt", version) is not None
+
+
 def dgl_source(version: str, torch: str, variant: str = "cpu") -> tuple[str, str]:
     """The distribution's name and the page for `pip install -f` that hold this DGL build."""
     cpu_page, cuda_page, name = _first("dgl", "indexes", version) or _rows("dgl", "indexes")[-1][1:]

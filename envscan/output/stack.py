@@ -24,9 +24,9 @@ def _software(snapshot: Snapshot) -> list[tuple[str, str]]:
 
     found = []
     if torch := builds.torch:
-        kind = {"cuda": f"CUDA {torch.cuda}", "rocm": f"ROCm {torch.hip}"}.get(torch.accelerator)
+        kind = {"cuda": f"CUDA {torch.cuda}", "rocm": f"ROCm {torch.hip}"}.get(str(torch.accelerator))
         details = (
-            kind or f"{torch.accelerator.upper()} build",
+            kind or f"{str(torch.accelerator).upper()} build",
             " ".join(torch.architectures),
             origin("torch"),
         )

@@ -69,7 +69,8 @@ def _command(draft: Draft, verb: str, *arguments: str) -> tuple[str, ...]:
     tools = draft.snapshot.management.tools
     name = next((name for name in _TOOLS if name in tools), "conda")
     program = name if draft.disk.is_on_path(name) else tools.get(name, name)
-    return (program, verb, "--yes", "--prefix", draft.interpreter.prefix, *arguments)
+    aim = ("--prefix", draft.interpreter.prefix) if draft.interpreter.prefix else ()
+    return (program, verb, "--yes", *aim, *arguments)
 
 
 def _install(draft: Draft, batch: Sequence[Change], *arguments: str) -> Action:

@@ -57,7 +57,7 @@ def choose(draft: Draft) -> Installer:
     """The tool that owns the packages, if it sees them all: uv sees neither the user site nor a base's."""
     python, management = draft.interpreter.executable, draft.snapshot.management
     copies = list(draft.snapshot.installed().values())
-    has_pip = any(copy.name == "pip" for copy in copies)
+    has_pip = any(copy.name == "pip" for copy in copies) or "management" in draft.snapshot.not_collected
     elsewhere = [copy for copy in copies if copy.location != draft.interpreter.site_packages]
     inherits = any(copy.origin in ("user site", "system", ".pth") and not copy.editable for copy in elsewhere)
     owned = [change.old for change in (*draft.changes.values(), *draft.removals) if change.old] or copies

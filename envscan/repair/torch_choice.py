@@ -23,12 +23,15 @@ def installed_torch(draft: Draft) -> Torch | None:
     if build and copy.status != "active":
         build = None  # that record describes a copy that the plan hides
     public, _, local = (build.version if build else copy.version).partition("+")
-    variant = copy.local_version or local or (matrix.variant_of(build.cuda) if build else "")
+    variant = (
+        copy.local_version or local or (matrix.variant_of(build.cuda) if build and build.accelerator else "")
+    )
     variant = variant or _on_pypi(draft, public)
     source = _source(draft, Build(public, variant)) if copy.local_version else Source()
     if copy.conda and copy.installer == "conda":
         source = Source(conda=True)
-    return Torch(public, variant, source, f"=={copy.version}" if ranges.parse(copy.version) else "")
+    pin = f"=={copy.version}" + (".*" if copy.version == series(copy.version) else "")  # as a post gives it
+    return Torch(public, variant, source, pin if ranges.parse(copy.version) else "")
 
 
 def _on_pypi(draft: Draft, version: str) -> str:
@@ -99,9 +102,10 @@ def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[
     python, driver = draft.interpreter.version, draft.snapshot.machine.driver
     if specifier:
         yield f"are {specifier}", lambda build: ranges.admits(specifier, build.version)
-    releases = [release for release in matrix.torch_releases() if release.supports_python(python)]
-    versions = {version for release in releases for version in release.versions}
-    yield f"exist for Python {series(python)}", lambda build: build.version in versions
+    if python:
+        releases = [release for release in matrix.torch_releases() if release.supports_python(python)]
+        versions = {version for release in releases for version in release.versions}
+        yield f"exist for Python {series(python)}", lambda build: build.version in versions
     libc, _, glibc = draft.interpreter.libc.partition(" ")
     if libc == "glibc" and compare(glibc, "2.28") < 0:
         yield f"run on glibc {glibc}", lambda build: _runs_on_old_glibc(build)
@@ -164,7 +168,8 @@ def _cost(draft: Draft, build: Build) -> tuple[object, ...]:
 
 def _reason(draft: Draft, build: Build) -> str:
     machine = draft.snapshot.machine
-    suits = [f"Python {series(draft.interpreter.version)}", *dict.fromkeys(gpu.name for gpu in machine.gpus)]
+    suits = [f"Python {series(draft.interpreter.version)}"] if draft.interpreter.version else []
+    suits += dict.fromkeys(gpu.name for gpu in machine.gpus)
     suits += [f"driver {machine.driver.version}"] if machine.driver.version else []
     unknown = "" if machine.gpus or build.variant == "cpu" else "; no GPU was seen to judge it by"
     return f"its {build.variant} build suits {', '.join(suits)}{unknown}"

@@ -18,7 +18,7 @@ def held_torch(draft: Draft, batch: Sequence[Change]) -> list[str]:
     """Named in every command that resolves, so that the installer refuses rather than moves it."""
     if draft.torch is None or not draft.torch.pin or any(change.name == "torch" for change in batch):
         return []
-    return [f"torch=={ranges.exact(draft.torch.pin)}"]
+    return [f"torch=={draft.torch.pin.lstrip('=')}"]
 
 
 def _stays_in_user_site(draft: Draft, change: Change) -> bool:

@@ -1,7 +1,7 @@
 """The checks: pure functions of a snapshot, so that a saved report can be judged anywhere."""
 
 from envscan.rules import deep, distributions, imports, integrity, interpreter, native
-from envscan.rules.builds import advisories, companions, dgl, hardware, runtimes
+from envscan.rules.builds import advisories, companions, dgl, hardware, releases, runtimes
 from envscan.rules.cuda import libraries, toolchain
 from envscan.rules.machine import count, health, limits, startup
 
@@ -9,6 +9,6 @@ from envscan.rules.machine import count, health, limits, startup
 CHECKS = (
     *(limits.check, startup.check, health.check, count.check),
     *(interpreter.check, distributions.check, integrity.check),
-    *(hardware.check, dgl.check, companions.check, runtimes.check, advisories.check),
+    *(hardware.check, dgl.check, companions.check, runtimes.check, advisories.check, releases.check),
     *(imports.check, native.check, libraries.check, toolchain.check, deep.check),
 )

@@ -134,7 +134,7 @@ def _torch_too_old(copy: Distribution, torch: Distribution) -> Fault:
 def _wrong_python(copy: Distribution, python: Interpreter) -> Iterator[Fault]:
     this = f"Python {python.version} on {python.platform} {python.machine}"
     steps = () if copy.origin in ("PYTHONPATH", "working folder") else (Reinstall(copy.name),)
-    where = (f"it is in {_place(copy)}",)
+    where = (f"it is in {_place(copy)}",) if copy.location else ()
     if copy.tags and not copy.fits_interpreter:
         summary = f"{copy.name} {copy.version} was built for {copy.tags[0]}, not for {this}"
         fault = Fault("wheel-tag-mismatch", "warning", summary, (copy.name,), where, steps)
@@ -146,9 +146,8 @@ def _wrong_python(copy: Distribution, python: Interpreter) -> Iterator[Fault]:
         summary = (
             f"{copy.name} {copy.version} requires Python {copy.requires_python}, but this is {python.version}"
         )
-        fault = Fault(
-            "python-unsupported", "warning", summary, (copy.name,), where, steps and (Install(copy.name),)
-        )
+        other = ReplaceTorch() if copy.name == "torch" else Install(copy.name)
+        fault = Fault("python-unsupported", "warning", summary, (copy.name,), where, steps and (other,))
         yield _suspect(fault, copy)
 
 

@@ -163,11 +163,12 @@ def _files(contents: dict[str, bytes]) -> Iterator[str]:
 
 
 def logs(data: bytes) -> None:
-    from envscan.explain import explain, read, render
+    from envscan.api import explain, read_text
     from envscan.formats.text import unpacked
+    from envscan.output import explanation as render
 
     try:
-        reading = read(unpacked(io.BufferedReader(io.BytesIO(data))))
+        reading = read_text(unpacked(io.BufferedReader(io.BytesIO(data))))
     except OSError:
         return
     explanation = explain(reading)

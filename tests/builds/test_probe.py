@@ -4,10 +4,10 @@ import json
 
 import pytest
 
+from envscan.knowledge.labels import labelled_cuda, labelled_torch
 from envscan.model.facts.distributions import CondaPackage, Requirement
 from envscan.model.facts.interpreter import PathEntry
 from envscan.sources.python import builds
-from envscan.sources.python.builds.records import labelled_cuda, labelled_torch
 from envscan.system.inputs import Inputs
 from tests.builds.support import fatbin, library, needs_gcc
 from tests.support.envs import problems, write

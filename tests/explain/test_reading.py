@@ -11,9 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan.explain import read, render
+from envscan.api import read_text
 from envscan.formats import logs
 from envscan.formats.text import unpacked
+from envscan.output import explanation as render
 from tests.support.explaining import SITE, diagnoses, explanation, first, traceback, verdict
 
 BUG = traceback("KeyError: 'label'", "train.py <module> main()", "/work/data.py load y = row['label']")
@@ -34,7 +35,7 @@ def test_encodings_and_line_ends(encoding, newline):
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
 def test_compressed_logs(pack):
     stream = unpacked(io.BufferedReader(io.BytesIO(pack(HUB.encode("utf-16")))))
-    assert read(stream).text == read(io.BytesIO(HUB.encode())).text != ""
+    assert read_text(stream).text == read_text(io.BytesIO(HUB.encode())).text != ""
 
 
 @pytest.mark.parametrize(
@@ -184,7 +185,7 @@ def test_any_input_renders_as_plain_text(data):
 
 
 def test_lines_are_bounded():
-    reading = read(io.BytesIO(b"x" * 50_000))
+    reading = read_text(io.BytesIO(b"x" * 50_000))
     assert max(len(line.text) for line in reading.lines) == logs.LONGEST_LINE
 
 

@@ -198,37 +198,6 @@ def test_the_python_in_the_paths_is_compared_with_the_stated_one(stated, count):
 
 
 @pytest.mark.parametrize(
-    ("listing", "good", "bad", "id"),
-    [
-        ("torch     2.5.1\ntorchvision     {}", "0.20.1", "0.16.2", "listed-torchvision-mismatch"),
-        (
-            "[pip3] torch==2.5.1+cu124\n[pip3] torchaudio==2.5.1+{}",
-            "cu124",
-            "cu118",
-            "listed-torchaudio-mismatch",
-        ),
-        ("  - pytorch=2.1.2=py3.10_cuda12.1_0\n  - numpy={}", "1.26.4", "2.1.3", "listed-numpy-mismatch"),
-        (
-            "CUDA used to build PyTorch: 13.0\nNvidia driver version: {}",
-            "580.65.06",
-            "535.54",
-            "listed-driver-too-old",
-        ),
-        ("PyTorch version: 2.5.1+{}\nDriver Version: 550.54", "cu124", "cpu", "listed-cpu-build"),
-        ("dgl==0.9.1\ntorch=={}", "1.12.1", "1.13.1", "listed-dgl-mismatch"),
-        ("torch==1.13.1\nPython {}", "3.10.2", "3.12.2", "listed-python-mismatch"),
-    ],
-)
-def test_listed_versions_are_judged_by_the_matrix(listing, good, bad, id):
-    assert diagnoses(listing.format(good)) == []
-    assert [each.id for each in diagnoses(listing.format(bad))] == [id]
-
-
-def test_a_package_listed_in_two_versions_is_not_judged():
-    assert diagnoses("torch==2.1.2\ntorchvision==0.20.1\ntorch==2.5.1") == []
-
-
-@pytest.mark.parametrize(
     "text",
     [
         traceback(

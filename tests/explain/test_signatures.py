@@ -6,6 +6,7 @@ from typing import get_args
 import pytest
 
 from envscan import knowledge
+from envscan.engine import catalogue
 from envscan.explain import sifting
 from envscan.explain.diagnosis import Cause
 from envscan.explain.signatures import WEIGHTS, signatures, template
@@ -24,6 +25,11 @@ def test_no_id_is_in_two_files():
     assert sum(len(knowledge.load(f"signatures/{name}")) for name in knowledge.names_in("signatures")) == len(
         signatures()
     )
+
+
+def test_every_check_that_is_named_exists():
+    named = {name for each in signatures() for name in each.confirmed_by}
+    assert {*named, *knowledge.load("explain-names")["listed"]} <= set(catalogue.descriptions())
 
 
 @ALL

@@ -11,7 +11,7 @@ CudaMatch = Literal["", "major", "minor"]
 class TorchBuild(NamedTuple):
     version: str  # torch.__version__, with its local tag
     root: str = ""  # the package folder
-    accelerator: Accelerator = "cpu"
+    accelerator: Accelerator | None = "cpu"  # None where only its version is known
     cuda: str = ""  # "12.4"
     cudnn: str = ""  # the version that it was compiled against
     cxx11_abi: bool | None = None
@@ -26,7 +26,7 @@ class TorchBuild(NamedTuple):
 class DglBuild(NamedTuple):
     version: str
     root: str = ""
-    library: str = ""  # the libdgl that it will load; empty if it finds none
+    library: str = ""  # the libdgl that it will load; empty if it finds none, or no file was read
     cuda: str = ""  # "11.8", or "11" where only the major can be read; empty for a CPU build
     library_variable: str = ""  # the variable that led to `library`, ahead of the package's own
     library_entry: str = ""  # that variable's entry, as spelled

@@ -139,7 +139,7 @@ def _builds(builds: Builds, where: Places) -> Traits:
         runtime = torch.cuda or torch.hip or torch.xpu
         values["torch"] = _joined(
             torch.version,
-            f"for {torch.accelerator.upper()} {runtime}".rstrip(),
+            f"for {str(torch.accelerator).upper()} {runtime}".rstrip(),
             torch.cxx11_abi and "C++11 ABI",
             torch.debug and "debug",
         )

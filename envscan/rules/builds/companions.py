@@ -125,7 +125,7 @@ class _Pair:
 
     def _other_accelerator(self) -> Iterator[Fault]:
         build, torch = self.build, self.torch
-        if build.accelerator in (None, "cpu"):
+        if build.accelerator in (None, "cpu") or torch.accelerator is None:
             return
         own = f"CUDA {build.cuda}".strip() if build.accelerator == "cuda" else str(build.accelerator)
         summary = f"is built for {own}, but torch {torch.version} is a {flavour(torch)} build"

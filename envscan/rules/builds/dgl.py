@@ -66,6 +66,7 @@ class _Dgl:
         self.snapshot, self.build = snapshot, build
         self.providers = snapshot.providers()
         self.copy = self.providers.get("dgl")
+        self.files_read = "native" not in snapshot.not_collected
         self.name = self.copy.name if self.copy else "dgl"
         place = outside_place(self.copy)
         self.title = f"DGL {build.version} from {place}" if place else f"DGL {build.version}"
@@ -73,7 +74,7 @@ class _Dgl:
     def faults(self) -> Iterator[Fault]:
         build, torch = self.build, self.snapshot.builds.torch
         yield from self._backend(torch)
-        if not build.library:
+        if self.files_read and not build.library:
             yield self._stops_import("dgl-library-missing", "cannot find its library, libdgl")._replace(
                 steps=(Reinstall(self.name),), depth=Depth.SYMPTOM
             )
@@ -89,7 +90,7 @@ class _Dgl:
             severity,
             f"{self.title} {summary}",
             (self.name,),
-            (*provenance(self.snapshot, self.copy), *evidence),
+            (*provenance(self.snapshot, self.copy), *filter(None, evidence)),
             modules=("dgl",),
             depth=Depth.KNOWN,
         )
@@ -187,11 +188,11 @@ class _Dgl:
 
     def _against_cuda(self, torch: TorchBuild) -> Iterator[Fault]:
         cuda = self.build.cuda
-        if not cuda and torch.cuda and visible_gpus(self.snapshot):
+        if self.files_read and not cuda and torch.cuda and visible_gpus(self.snapshot):
             summary = "is a CPU build, so moving a graph to the GPU fails"
             fault = self._fault("dgl-without-cuda", without_gpu(self.snapshot), summary, self.build.library)
             yield self._paired(fault)._replace(packages=(self.name,))
-        elif cuda and _runtime(cuda) != _runtime(torch.cuda):
+        elif cuda and torch.accelerator and _runtime(cuda) != _runtime(torch.cuda):
             # It works if the other runtime is installed too, which only loading it shows.
             summary = f"is built for CUDA {cuda}, but torch {torch.version} is a {flavour(torch)} build"
             fault = self._paired(self._fault("dgl-cuda-mismatch", "warning", summary, self.build.library))

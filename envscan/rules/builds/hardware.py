@@ -67,7 +67,7 @@ class GpuCode(NamedTuple):
 @declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
     torch, gpus = snapshot.builds.torch, visible_gpus(snapshot)
-    if torch and torch.accelerator != "cuda":
+    if torch and torch.accelerator not in ("cuda", None):
         yield from _not_for_cuda(snapshot, torch, gpus)
     if not gpus and not snapshot.machine.assumed:
         if torch and torch.accelerator == "cuda":
@@ -94,14 +94,16 @@ def _not_for_cuda(snapshot: Snapshot, torch: TorchBuild, gpus: list[Gpu]) -> Ite
     if torch.accelerator != "cpu":
         yield Unchecked(f"torch's {flavour(torch)} build against its GPUs", "only NVIDIA's rules are known")
     needs_cuda_build = snapshot.job.gpus and torch.accelerator == "cpu" and platform(snapshot) != "darwin"
-    if gpus or needs_cuda_build:
-        unused = listed(list(dict.fromkeys(gpu.name for gpu in gpus))) or "GPU that the job needs"
+    driver = snapshot.machine.driver.version if "machine" in snapshot.not_collected else ""
+    if gpus or needs_cuda_build or driver:
+        unnamed = f"GPU of NVIDIA driver {driver}" if driver else "GPU that the job needs"
+        unused = listed(list(dict.fromkeys(gpu.name for gpu in gpus))) or unnamed
         yield Fault(
             "torch-without-cuda",
             "error" if snapshot.job.gpus else "warning",
             f"torch {torch.version} is a {flavour(torch)} build, so it cannot use the {unused}",
             ("torch",),
-            (f"{torch.root}: torch.version.cuda is None",),
+            (f"{torch.root}: torch.version.cuda is None",) if torch.root else (),
             (ReplaceTorch(),),
             modules=("torch",),
             depth=Depth.KNOWN,

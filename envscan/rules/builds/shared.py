@@ -28,7 +28,7 @@ def pairing(name: str) -> str:
 
 
 def flavour(torch: TorchBuild) -> str:
-    return {"cuda": f"CUDA {torch.cuda}", "rocm": "ROCm", "xpu": "XPU"}.get(torch.accelerator, "CPU")
+    return {"cuda": f"CUDA {torch.cuda}", "rocm": "ROCm", "xpu": "XPU"}.get(str(torch.accelerator), "CPU")
 
 
 def outside_place(copy: Distribution | None) -> str:

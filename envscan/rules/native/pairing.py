@@ -36,7 +36,7 @@ def another_torch(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     kind = next(kinds, "") if failure.problem == "missing" else ""
     if kind and kind.lower() != torch.accelerator:
         check = "extension-for-another-accelerator"
-        own = _ACCELERATORS.get(torch.accelerator, "different")
+        own = _ACCELERATORS.get(str(torch.accelerator), "different")
         reason = f"{built} is a {kind} build, and torch {torch.version} is a {own} one"
     elif None not in (failure.cxx11_abi, torch.cxx11_abi) and failure.cxx11_abi != torch.cxx11_abi:
         check = "extension-for-other-cxx-abi"

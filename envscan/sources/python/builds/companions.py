@@ -3,6 +3,7 @@
 import os
 import re
 
+from envscan.knowledge.labels import labelled_cuda, labelled_torch, labels
 from envscan.knowledge.matrix import Companion, companion
 from envscan.model.facts.builds import CompanionBuild, CudaMatch, TorchBuild
 from envscan.model.facts.distributions import Distribution
@@ -14,9 +15,6 @@ from envscan.sources.python.builds.own_records import READERS
 from envscan.sources.python.builds.records import (
     best_cuda,
     homes,
-    labelled_cuda,
-    labelled_torch,
-    labels,
     literals,
     read_record,
 )

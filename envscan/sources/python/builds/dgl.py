@@ -5,13 +5,12 @@ import os
 import re
 from collections.abc import Iterator
 
+from envscan.knowledge.labels import labelled_cuda, labels
 from envscan.model.facts.builds import DglBuild, NameMatch
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.python.builds.binaries import Binary, read_binary
 from envscan.sources.python.builds.records import (
     best_cuda,
-    labelled_cuda,
-    labels,
     literals,
     package_folder,
     read_record,

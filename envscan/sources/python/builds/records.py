@@ -14,8 +14,6 @@ MAX_RECORD = 1 << 20
 _LITERAL = re.compile(
     r"""^(\w+)(?::[^=\n]+)? *= *(?:(['"])([^'"\n]{0,200})\2|(True|False)\b)""", re.MULTILINE
 )
-_CUDA_LABEL = re.compile(r"(?<![a-z])cu(?:da)?(\d{1,2}\.\d|\d{2,3})(?!\d)")
-_TORCH_LABEL = re.compile(r"(?<![a-z])(?:pt|pyt|torch)(\d)\.?(\d{1,2})(?!\d)")
 
 
 def package_folder(inputs: Inputs, snapshot: Snapshot, module: str, marker: str) -> str:
@@ -42,30 +40,6 @@ def read_record(inputs: Inputs, *parts: str) -> str:
 def literals(source: str) -> dict[str, str]:
     """The strings and truth values that a generated module assigns at its top level."""
     return {name: text or truth for name, _, text, truth in _LITERAL.findall(source)}
-
-
-def labels(copy: Distribution | None) -> tuple[str, ...]:
-    """The names in which packagers spell a build: `2.1.0+cu121`, `dgl-cu113`, `py39_cuda11.8_0`."""
-    if copy is None:
-        return ()
-    conda = (copy.conda.name, copy.conda.build) if copy.conda and copy.installer == "conda" else ()
-    return (copy.local_version, copy.name, *conda)
-
-
-def labelled_cuda(*names: str) -> str:
-    """`11.8` for `cu118` or `cuda11.8`; `12` for `cuda12x`; `9.2` for `cu92`."""
-    for name in names:
-        if found := _CUDA_LABEL.search(name):
-            digits = found[1]
-            whole = "." in digits or (len(digits) == 2 and digits < "75")
-            return digits if whole else f"{digits[:-1]}.{digits[-1]}"
-    return ""
-
-
-def labelled_torch(name: str) -> str:
-    """`1.13` for `pt113cu117`; `2.5` for `cu12torch2.5cxx11abiFALSE`."""
-    found = _TORCH_LABEL.search(name)
-    return f"{found[1]}.{found[2]}" if found else ""
 
 
 def best_cuda(linked: str, labelled: str) -> str:

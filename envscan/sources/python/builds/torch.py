@@ -3,12 +3,13 @@
 import os
 import re
 
+from envscan.knowledge.labels import labels
 from envscan.model.facts.builds import Accelerator, TorchBuild
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import numbers
 from envscan.sources.python.builds.binaries import constants, in_order, read_binary
-from envscan.sources.python.builds.records import labels, literals, package_folder, read_record
+from envscan.sources.python.builds.records import literals, package_folder, read_record
 from envscan.system.inputs import Inputs
 
 # What torch.cuda.get_arch_list() splits.

@@ -1,12 +1,10 @@
 """Undo what terminals, launchers and forums do to a line of output."""
 
-from __future__ import annotations
-
 import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from envscan.formats.logs import Row
 
@@ -53,8 +51,7 @@ _WARNING = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(NamedTuple):
     number: int
     text: str  # without the prefixes
     rank: str  # the prefixes that tell one process from another

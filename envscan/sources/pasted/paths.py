@@ -1,7 +1,5 @@
 """What a path in a traceback tells: whose file it is, and of which installation."""
 
-from __future__ import annotations
-
 import re
 import sys
 from dataclasses import dataclass

@@ -1,14 +1,12 @@
 """Find the exceptions in a text, with their frames, whatever printed them."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from envscan.explain.lines import Line
-from envscan.explain.paths import Place, locate
 from envscan.formats.logs import words
+from envscan.sources.pasted.lines import Line
+from envscan.sources.pasted.paths import Place, locate
 
 _FUNCTION = r"(?P<function>[\w.<>]{0,120})"
 _FRAMES = tuple(

@@ -1,7 +1,5 @@
 """An explanation as text and as JSON."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from envscan.explain.diagnosis import Diagnosis, Explanation

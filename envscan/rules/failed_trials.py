@@ -1,7 +1,6 @@
 """A trial can die of something that its suspect does not explain. The real error then names the culprit."""
 
-import re
-
+from envscan.formats import import_errors
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import TrialResult
 from envscan.model.faults import Fault, RestoreName
@@ -12,19 +11,13 @@ IDS = {
         read from the real error.""",
 }
 
-_LACKS = (
-    r"No module named '(?P<module>[\w.]+)'",
-    r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'",
-    r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'",
-)
-
 
 def other_cause(suspect: Fault, result: TrialResult, snapshot: Snapshot) -> Fault | None:
     """The fault that the error points at, if it lies in an installed package that is no suspect."""
-    lack = next(filter(None, (re.search(pattern, result.error) for pattern in _LACKS)), None)
-    if lack is None:
+    missing = import_errors.parse(result.error)
+    if missing is None or (missing.kind == "import" and missing.partial):
         return None
-    module, name = lack["module"], lack.groupdict().get("name", "")
+    module, name = missing.module, missing.name
     providers = snapshot.providers()
     provider = providers.get(module.partition(".")[0])
     if provider is None or provider.name in suspect.packages:

@@ -1,0 +1,34 @@
+"""What Python says when a module or a name is missing, with or without the quotes that a paste loses."""
+
+import re
+from typing import Literal, NamedTuple
+
+_MODULE = r"['\"`]?(?P<module>\w[\w.]{0,200})"
+_NO_MODULE = re.compile(f"No module named {_MODULE}")
+_NO_NAME = re.compile(
+    r"cannot import name ['\"`]?(?P<name>\w{1,200})['\"`]?"
+    rf"(?: from (?P<partial>partially initialized module )?{_MODULE})?"
+)
+_NO_ATTRIBUTE = re.compile(
+    rf"(?P<partial>partially initialized )?module {_MODULE}['\"`]?(?: from '[^']{{0,400}}')?"
+    r" has no attribute ['\"`]{0,2}(?P<name>\w{1,200})"
+)
+_REMOVED_ALIAS = re.compile(r"`np\.(\w{1,40})` was removed")
+
+
+class Missing(NamedTuple):
+    kind: Literal["module", "import", "attribute"]
+    module: str  # empty where Python 3.6 and older do not say what was imported from
+    name: str = ""
+    partial: bool = False  # the module was still being imported
+
+
+def parse(error: str) -> Missing | None:
+    if "odule" in error and (found := _NO_MODULE.search(error)):
+        return Missing("module", found["module"].rstrip("."))
+    if "cannot import" in error and (found := _NO_NAME.search(error)):
+        return Missing("import", found["module"] or "", found["name"], bool(found["partial"]))
+    if "odule" in error and (found := _NO_ATTRIBUTE.search(error)):
+        return Missing("attribute", found["module"], found["name"], bool(found["partial"]))
+    found = _REMOVED_ALIAS.search(error)
+    return Missing("attribute", "numpy", found[1]) if found else None

@@ -1,0 +1,94 @@
+"""Versions that the text states: pip and conda lists, `collect_env`, `nvidia-smi`, and prose."""
+
+import re
+from dataclasses import dataclass, field
+
+from envscan.knowledge import load
+from envscan.model.facts.distributions import CondaPackage, normalise
+from envscan.sources.pasted.lines import Line
+
+_NAMES = load("explain-names")
+_VERSION = r"(?P<version>\d{1,4}\.\d{1,4}[\w.+]{0,40})"
+# `name==1.0`, `name 1.0 build channel`, `- name=1.0=build`, after collect_env's `[pip3]` or a table's bar
+_ROW = re.compile(
+    rf"[\s|*-]{{0,12}}(?:\[(?:pip3?|conda)\] )?(?P<name>[A-Za-z][\w.-]{{0,60}})"
+    rf"(?:==?|[\s|]{{1,60}}){_VERSION}"
+    r"(?:[\s|=]{1,60}(?P<build>[\w.+]{1,60}))?(?:[\s|]{1,60}(?P<channel>[\w./:-]{1,120}))?[\s|]{0,60}$"
+)
+# `pip list --format json`, all on one line
+_JSON_ROW = re.compile(rf'"name": ?"(?P<name>[\w.-]{{1,60}})", ?"version": ?"{_VERSION}"')
+_STATED = re.compile(
+    rf"(?<![\w/\\.-])(?P<name>{'|'.join(_NAMES['stated_in_prose'].split())})"
+    rf"(?: version)?(?: ?\([^()]{{0,30}}\))?(?: ?[:=]{{1,2}} ?| is | )v?{_VERSION}",
+    re.I,
+)
+# Lines of `collect_env`, `conda list` and `nvidia-smi -L`. Each group is a field of Listing.
+_FIELD = re.compile(
+    r"CUDA used to build PyTorch: (?P<torch_cuda>None|Could not collect|\d{1,4}\.\d{1,4})"
+    r"|ROCM used to build PyTorch: (?P<torch_rocm>\d{1,4}\.\d{1,4})"
+    r"|Is CUDA available: (?P<cuda_works>True|Yes)"
+    r"|packages in environment at (?P<conda_prefix>.{1,400}?):?$"
+    r"|^\W{0,4}(?:OS|Python platform): (?:Microsoft )?(?P<system>Windows|macOS)"
+    r"|(?:^\s{0,4}|configuration: )GPU \d{1,3}: (?P<gpus>[A-Z][\w -]{0,80})"
+)
+_NOT_A_STATEMENT = re.compile(
+    r"Error|Warning|[Rr]equire|built (?:for|with)|you have|Collecting"
+    r"|install|pgrad|owngrad|tried|work(?:s|ed)|[<>]=?\s?\d"
+)
+
+
+@dataclass(slots=True)
+class Listing:
+    """A name with two versions in the text is left out: it is not known which one ran."""
+
+    versions: dict[str, str] = field(default_factory=dict)  # of "python", "driver" and "cuda" too
+    rows: dict[str, CondaPackage] = field(default_factory=dict)  # as spelled; pip's have no build
+    gpus: list[str] = field(default_factory=list)
+    torch_cuda: str = ""  # no number for a build without CUDA
+    torch_rocm: str = ""
+    cuda_works: str = ""
+    conda_prefix: str = ""
+    system: str = ""
+
+
+def states_version(text: str) -> bool:
+    return bool(_STATED.search(text) or _FIELD.search(text))
+
+
+def parse(lines: list[Line]) -> Listing:
+    listing = Listing()
+    rows: dict[str, list[str]] = {}
+    prose: dict[str, list[str]] = {}
+    for text in (line.text for line in lines):
+        if (": " in text or "packages in" in text) and (found := _FIELD.search(text)):
+            key = str(found.lastgroup)
+            if key == "gpus":
+                listing.gpus.append(found[key].strip())
+            else:
+                setattr(listing, key, found[key])
+        elif '"version"' in text:
+            for each in _JSON_ROW.finditer(text):
+                _add(rows, each)
+        elif _NOT_A_STATEMENT.search(text):
+            continue
+        elif row := _ROW.match(text):
+            name = _add(rows, row)
+            if row["build"] or name not in listing.rows:
+                listing.rows[name] = CondaPackage(*row.groups(""))
+        else:
+            for stated in _STATED.finditer(text):
+                # nvidia-smi's "CUDA Version" is only the newest that the driver could run.
+                if not (stated["name"] == "CUDA" and "Driver Version" in text):
+                    _add(prose, stated)
+    for name, versions in (prose | rows).items():
+        fullest = max(versions, key=len)
+        if all(re.match(rf"{re.escape(version)}(?!\d)", fullest) for version in versions):
+            listing.versions[name] = fullest
+    return listing
+
+
+def _add(found: dict[str, list[str]], match: re.Match[str]) -> str:
+    name = normalise(match["name"])
+    name = str(_NAMES["listed_as"].get(re.sub(r"-cu(?:da)?\d[\d-]*$", "-cu*", name), name))
+    found.setdefault(name, []).append(match["version"].rstrip("."))
+    return name
