@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from envscan.model import ranges
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
 from envscan.repair.plan import Action, Change, Faults, Source, Stage
