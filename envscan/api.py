@@ -3,7 +3,7 @@
 import math
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import IO, TYPE_CHECKING
 
 from envscan.engine import catalogue
@@ -16,11 +16,15 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Judgement
 from envscan.model.redact.secrets import known_secrets, scrubbed
 from envscan.model.report import Finding, Fix, Report
-from envscan.model.request import DEFAULT_TIMEOUT, Request
+from envscan.model.request import DEFAULT_TIMEOUT, Request, Scanner
 
 if TYPE_CHECKING:
     from envscan.explain.diagnosis import Explanation
     from envscan.explain.reading import Reading
+    from envscan.repair.journal import Journal
+    from envscan.repair.plan import Plan
+    from envscan.repair.proof import Applied
+    from envscan.repair.shells import Shell
 
 Path = str | os.PathLike[str]
 
@@ -80,6 +84,26 @@ def report_on(request: Request) -> Report:
 def assess(snapshot: Snapshot) -> Report:
     """Judge a snapshot from elsewhere: a saved report, or pasted text."""
     return _with_fixes(judge(snapshot))
+
+
+def plan_repair(request: Request, offline: bool, say: Callable[[str], None]) -> "Plan":
+    """The plan of `envscan fix`."""
+    from envscan.repair.live import prepare
+
+    return prepare(Scanner(examine, judge), request, offline, say)
+
+
+def apply_repair(
+    plan: "Plan",
+    request: Request,
+    shell: "Shell",
+    offline: bool,
+    journal: "Journal",
+    tell: Callable[[str], None],
+) -> "Applied":
+    from envscan.repair.apply import carry_out
+
+    return carry_out(Scanner(examine, judge), plan, request, shell, offline, journal, tell)
 
 
 def _with_fixes(judgement: Judgement) -> Report:

@@ -5,14 +5,17 @@ import io
 import json
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
+from envscan import api
 from envscan.cli import COULD_NOT_SCAN, complain, options
 from envscan.model.errors import ScanError
 from envscan.model.request import Request
-from envscan.repair import apply, document, live, script, shells
+from envscan.output import plan_json, plan_script
+from envscan.repair import apply, shells
 from envscan.repair.journal import Journal
+from envscan.repair.proof import Applied
 from envscan.repair.reach import prefix_of
 from envscan.system import interruptions
 
@@ -41,14 +44,14 @@ def run(arguments: argparse.Namespace) -> int:
     shell = _SHELLS[arguments.shell] if arguments.shell else shells.for_platform(sys.platform)
     if arguments.apply:
         return _apply(arguments, request, shell)
-    repair = live.prepare(request, arguments.offline, complain)
+    plan = api.plan_repair(request, arguments.offline, complain)
     if arguments.json:
-        _print(document.to_dict(repair, shell))
+        _print(plan_json.to_dict(plan, shell))
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a path must come out as the bytes that name it
             sys.stdout.reconfigure(encoding=sys.getfilesystemencoding(), errors="backslashreplace")
-        sys.stdout.write(script.render(repair, shell))
-    return COULD_NOT_SCAN if repair.unjudged else 0
+        sys.stdout.write(plan_script.render(plan, shell))
+    return COULD_NOT_SCAN if plan.unjudged else 0
 
 
 def _apply(arguments: argparse.Namespace, request: Request, shell: shells.Shell) -> int:
@@ -59,16 +62,18 @@ def _apply(arguments: argparse.Namespace, request: Request, shell: shells.Shell)
             complain(
                 "an earlier repair was cut off; its backup stays, and a further --undo goes back to before it"
             )
-        repair = live.prepare(request, arguments.offline, complain)
-        apply.show(repair, request, shell, arguments.offline)
-        if repair.plan.stages and not (arguments.yes or _agrees()):
+        plan = api.plan_repair(request, arguments.offline, complain)
+        dry_run = (lambda _: []) if arguments.offline else apply.dry_runner(request)
+        for line in plan_script.proposal(plan, shell, dry_run):
+            _tell(line)
+        if plan.stages and not (arguments.yes or _agrees()):
             complain("nothing was changed")
-            outcome = apply.Outcome(1, 0, ("the plan was declined",))
+            outcome = Applied(1, ("the plan was declined",))
         else:
-            outcome = apply.carry_out(repair, request, shell, arguments.offline, journal)
+            outcome = api.apply_repair(plan, request, shell, arguments.offline, journal, _tell)
     if arguments.json:
         applied = {"works": outcome.status == 0, "steps_done": outcome.steps_done, "left": list(outcome.left)}
-        _print(document.to_dict(repair, shell) | {"applied": applied | {"restored": outcome.restored}})
+        _print(plan_json.to_dict(plan, shell) | {"applied": applied | {"restored": outcome.restored}})
     return outcome.status
 
 
@@ -78,15 +83,20 @@ def _undo(journal: Journal, as_json: bool) -> int:
         if not (began or journal.latest()):
             raise ScanError(f"there is no repair of {journal.prefix} to undo")
         undone = journal.undo()
-    apply.tell_undone(undone)
+    apply.tell_undone(undone, _tell)
     if as_json:
         result = {"rescued": undone.rescued or None, "lost": list(undone.lost)}
-        _print({"schema_version": document.SCHEMA_VERSION, "undone": result})
+        _print({"schema_version": plan_json.SCHEMA_VERSION, "undone": result})
     return 1 if undone.lost else 0
 
 
+def _tell(line: str) -> None:
+    with suppress(OSError):  # a closed terminal must not stop a restore
+        print(plan_script.shown(line), file=sys.stderr, flush=True)
+
+
 def _print(data: dict[str, Any]) -> None:
-    print(json.dumps(document.without_credentials(data), indent=2))
+    print(json.dumps(plan_json.without_credentials(data), indent=2))
 
 
 def _agrees() -> bool:

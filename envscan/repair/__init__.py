@@ -25,7 +25,7 @@ def advise(snapshot: Snapshot, faults: Sequence[Fault]) -> list[Fix]:
     return [
         _fix(whole, planned.index(fault), fault, shell)
         if fault in planned
-        else _fix(plan_offline(snapshot, [fault]) if fault.steps else Plan(), 0, fault, shell)
+        else _fix(plan_offline(snapshot, [fault]) if fault.steps else Plan(snapshot), 0, fault, shell)
         for fault in faults
     ]
 

@@ -5,7 +5,8 @@ import sys
 
 from envscan.model.errors import ScanError
 from envscan.repair import commands
-from envscan.repair.journal import Journal, Reach
+from envscan.repair.journal import Journal
+from envscan.repair.plan import Reach
 
 
 def _say(text: str) -> None:

@@ -1,20 +1,16 @@
-"""Show a plan and carry it out: it is proved, or it is undone. All of it is told on standard error."""
+"""Carry out a plan: it is proved, or it is undone."""
 
 import os
 import shutil
-import sys
 import time
-from collections.abc import Mapping
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
 
-from envscan.model.request import Request
-from envscan.repair import commands, script
+from envscan.model.request import Request, Scanner
+from envscan.repair import commands, wording
 from envscan.repair.index import LONGEST_CALL
 from envscan.repair.journal import Journal, Undone
-from envscan.repair.live import Repair, with_settings
-from envscan.repair.plan import Action
-from envscan.repair.proof import prove
+from envscan.repair.plan import Action, Plan, with_settings
+from envscan.repair.proof import Applied, prove
 from envscan.repair.shells import Shell
 from envscan.system import children, interruptions
 
@@ -22,65 +18,56 @@ from envscan.system import children, interruptions
 _OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "CONDA_OFFLINE": "true", "MAMBA_OFFLINE": "true"}
 
 
-class Outcome(NamedTuple):
-    status: int  # the exit status
-    steps_done: int = 0
-    left: tuple[str, ...] = ()
-    restored: bool = False
+Tell = Callable[[str], None]
 
 
-def tell(line: str = "") -> None:
-    with suppress(OSError):  # a closed terminal must not stop a restore
-        print(script.shown(line), file=sys.stderr, flush=True)
+def dry_runner(request: Request) -> Callable[[Action], list[str]]:
+    """Tells what each action of a plan would change, under the variables that the earlier ones set."""
+    variables = request.variables
+
+    def dry_run(action: Action) -> list[str]:
+        nonlocal variables
+        variables = with_settings(variables, [action])
+        if not action.dry_run:
+            return []
+        try:
+            child = children.Child(action.dry_run, variables, request.working_folder)
+            ended = child.wait(time.monotonic() + LONGEST_CALL)
+        except OSError as error:
+            return [f"   Its dry run could not start: {error.strerror}"]
+        lines = [
+            each for each in ended.output.splitlines() if not each.startswith("Requirement already satisfied")
+        ]
+        heading = "   Its dry run says:" if ended.status == 0 else f"   Its dry run {ended.describe()}:"
+        return [heading, *(f"     {line.rstrip()}" for line in lines)]
+
+    return dry_run
 
 
-def show(repair: Repair, request: Request, shell: Shell, offline: bool) -> None:
-    for line in script.overview(repair):
-        tell(line)
-    variables = dict(request.variables)
-    for number, stage in enumerate(repair.plan.stages, 1):
-        tell()
-        for line in script.comments(number, stage, shell):
-            tell(line)
-        variables = with_settings(variables, stage.actions)
-        for action in stage.actions:
-            tell(f"   $ {shell.command(action)}")
-            if action.dry_run and not offline:
-                _preview(action, variables, request.working_folder)
-    tell()
-
-
-def _preview(action: Action, variables: Mapping[str, str], folder: str) -> None:
-    try:
-        ended = children.Child(action.dry_run, variables, folder).wait(time.monotonic() + LONGEST_CALL)
-    except OSError as error:
-        tell(f"   Its dry run could not start: {error.strerror}")
-        return
-    tell("   Its dry run says:" if ended.status == 0 else f"   Its dry run {ended.describe()}:")
-    for line in ended.output.splitlines():
-        if not line.startswith("Requirement already satisfied"):
-            tell(f"     {line.rstrip()}")
-
-
-def carry_out(repair: Repair, request: Request, shell: Shell, offline: bool, journal: Journal) -> Outcome:
+def carry_out(
+    scanner: Scanner, plan: Plan, request: Request, shell: Shell, offline: bool, journal: Journal, tell: Tell
+) -> Applied:
     """`journal` is locked."""
-    if repair.reach is None:
-        return _attempt(repair, request, shell, offline, journal)[0]
-    tell(f"envscan: keeping all that the steps could replace or remove, in {journal.store}")
-    journal.keep(repair.reach)
-    stands = False
+    if plan.reach:
+        tell(f"envscan: keeping all that the steps could replace or remove, in {journal.store}")
+        journal.keep(plan.reach)
+    result = None
     try:
-        outcome, stands = _attempt(repair, request, shell, offline, journal)
+        result = _failure(plan, request, offline, journal, tell)
+        if result is None:
+            if plan.reach:
+                journal.seal()
+            result = prove(scanner, plan, request, shell, tell)
     finally:
-        if not stands:
+        if plan.reach and not (result and result.stands):
             with interruptions.postponed():
-                tell_undone(journal.undo(at_once=True))
-    for line in script.way_back(repair, shell) if stands else ():
+                tell_undone(journal.undo(at_once=True), tell)
+    for line in wording.way_back(plan, shell) if result.stands else ():
         tell(line)
-    return outcome._replace(restored=not stands)
+    return result._replace(restored=bool(plan.reach) and not result.stands)
 
 
-def tell_undone(undone: Undone) -> None:
+def tell_undone(undone: Undone, tell: Tell) -> None:
     if undone.rescued:
         tell(f"envscan: the files that were in the way may be yours, and are now in {undone.rescued}")
     for path in undone.lost:
@@ -88,28 +75,19 @@ def tell_undone(undone: Undone) -> None:
     tell(f"envscan: {'all else' if undone.lost else 'everything'} is restored to its state before the repair")
 
 
-def _attempt(
-    repair: Repair, request: Request, shell: Shell, offline: bool, journal: Journal
-) -> tuple[Outcome, bool]:
-    """With whether the changes should stay."""
-    stages, variables = repair.plan.stages, dict(request.variables)
-    for number, stage in enumerate(stages, 1):
-        tell(script.starting(number, stages))
+def _failure(plan: Plan, request: Request, offline: bool, journal: Journal, tell: Tell) -> Applied | None:
+    """Run the stages, up to one that fails."""
+    variables = dict(request.variables)
+    for number, stage in enumerate(plan.stages, 1):
+        tell(wording.starting(number, plan))
         variables = with_settings(variables, stage.actions)
         try:
             for action in stage.actions:
                 _do(action, variables | _OFFLINE if offline else variables, request.working_folder, journal)
         except OSError as error:
-            tell(f"envscan: step {number} of {len(stages)} failed: {error}")
-            return Outcome(1, number - 1, (f"step {number} failed: {stage.title}",)), False
-    if repair.reach:
-        journal.seal()
-    proof = prove(repair, request, variables, shell, tell)
-    for line in proof.left:
-        tell(f"envscan: left: {line}")
-    if stages and not proof.left:
-        tell("envscan: mended")
-    return Outcome(proof.status, len(stages), proof.left), proof.holds
+            tell(f"envscan: step {number} of {len(plan.stages)} failed: {error}")
+            return Applied(1, (f"step {number} failed: {stage.title}",), steps_done=number - 1)
+    return None
 
 
 def _do(action: Action, variables: Mapping[str, str], folder: str, journal: Journal) -> None:

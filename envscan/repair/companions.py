@@ -6,31 +6,21 @@ from envscan.knowledge import matrix
 from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution
 from envscan.model.versions import compare, matches, numbers, series
-from envscan.repair.draft import Draft, Torch
+from envscan.repair.draft import Draft
+from envscan.repair.family import (
+    BUILT_HERE,
+    DGL_WITHOUT_ADAPTER,
+    ON_TORCH_INDEX,
+    PARTNERS,
+    PYG,
+    Torch,
+    dgl_variant,
+    is_compiled,
+    is_dgl,
+    is_variant,
+    pyg_page,
+)
 from envscan.repair.plan import Faults, ImpossibleError, Source
-
-PARTNERS = ("torchvision", "torchaudio")
-# PyPI has only their sources; data.pyg.org has wheels.
-PYG = ("torch-scatter", "torch-sparse", "torch-cluster", "torch-spline-conv", "pyg-lib")
-# With what their setup.py imports besides torch.
-BUILT_HERE = {"flash-attn": ("packaging", "psutil", "ninja"), "mmcv": (), "mmcv-full": (), "deepspeed": ()}
-ON_TORCH_INDEX = ("torch", *PARTNERS, "torchtext", "torchdata", "xformers", "torchao", "torchcodec")
-# These import without a library for the exact torch; 0.9.1's DataLoader fails, and 2.1 to 2.3 do not import.
-DGL_WITHOUT_ADAPTER = ">=1,<2.1"
-
-
-def is_dgl(name: str) -> bool:
-    return name == "dgl" or name.startswith("dgl-cu")
-
-
-def is_compiled(name: str) -> bool:
-    return name in (*PARTNERS, *PYG, "xformers", "torchtext", "flash-attn", "mmcv", "mmcv-full") or is_dgl(
-        name
-    )
-
-
-def is_variant(tag: str) -> bool:
-    return bool(re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", tag))
 
 
 def exactly(version: str, variant: str, source: Source, installed: Distribution | None) -> str:
@@ -39,18 +29,6 @@ def exactly(version: str, variant: str, source: Source, installed: Distribution 
         return f"=={version}+{variant}"
     tagged = installed and installed.local_version and installed.public_version == version
     return f"==={version}" if tagged and not source.conda else f"=={version}"
-
-
-def published_at(draft: Draft, copy: Distribution) -> Source:
-    """The index of a build that has a local tag, which PyPI never holds."""
-    torch, tag = draft.torch, copy.local_version
-    if copy.name in ON_TORCH_INDEX and is_variant(tag):
-        return Source(index_url=matrix.torch_index(tag))
-    if is_dgl(copy.name) and torch and (variant := _dgl_variant(draft, copy)) != "cpu":
-        return Source(links=matrix.dgl_source(copy.version, torch.version, variant)[1])
-    if copy.name in PYG and torch and tag:
-        return Source(links=_pyg_page(torch))
-    return Source(build=copy.name in PYG or copy.name in BUILT_HERE)
 
 
 def match_torch(draft: Draft, name: str, faults: Faults) -> None:
@@ -119,17 +97,13 @@ def _match_partner(draft: Draft, torch: Torch, name: str, version: str, faults: 
         draft.install(name, specifier, faults, why, "verified", torch.source)
 
 
-def _dgl_variant(draft: Draft, copy: Distribution | None) -> str:
-    build = draft.snapshot.builds.dgl
-    tag = copy and (copy.name.partition("-")[2] or copy.local_version)
-    return tag if tag and is_variant(tag) else matrix.variant_of(build.cuda if build else "")
-
-
 def _match_dgl(draft: Draft, torch: Torch, name: str, faults: Faults) -> None:
     copy = draft.present.get(name)
     current = copy.public_version if copy else "0"
     variant = (
-        torch.variant if _dgl_variant(draft, copy) != "cpu" and torch.variant.startswith("cu") else "cpu"
+        torch.variant
+        if dgl_variant(draft.snapshot, copy) != "cpu" and torch.variant.startswith("cu")
+        else "cpu"
     )
     serving = list(matrix.dgl_releases_for(torch.version))
     why = f"it ships the libraries for torch {torch.version}"
@@ -164,13 +138,9 @@ def _match_dgl(draft: Draft, torch: Torch, name: str, faults: Faults) -> None:
         draft.install(wanted, f"=={release.version}{tag}", faults, why, "verified", source)
 
 
-def _pyg_page(torch: Torch) -> str:
-    return f"https://data.pyg.org/whl/torch-{series(torch.version)}.0+{torch.variant or 'cpu'}.html"
-
-
 def _match_pyg(draft: Draft, torch: Torch, name: str, faults: Faults) -> None:
     """Prefer the ready wheel where there is a GPU to build for, or the old copy was such a wheel."""
-    copy, page = draft.present.get(name), _pyg_page(torch)
+    copy, page = draft.present.get(name), pyg_page(torch)
     wants_wheel = name == "pyg-lib" or draft.snapshot.machine.gpus or (copy and copy.local_version)
     if not (wants_wheel and _is_official(torch)):
         _build(draft, name, faults, Source(build=True))

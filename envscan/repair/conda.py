@@ -7,9 +7,9 @@ from envscan.model import ranges
 from envscan.model.facts.distributions import CondaPackage
 from envscan.model.versions import major
 from envscan.repair.draft import Draft
-from envscan.repair.plan import Action, Change, Stage, run
+from envscan.repair.plan import Action, Change, Stage, faults_of, run
 from envscan.repair.surroundings import paths
-from envscan.repair.wording import describe, faults_of
+from envscan.repair.wording import describe
 
 _TOOLS = ("micromamba", "mamba", "conda")  # fastest first; any of them can change any conda environment
 _NAMES = {

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from envscan.formats.record import local_path
 from envscan.knowledge import removed
@@ -12,6 +12,7 @@ from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.secrets import without_secrets
 from envscan.repair.disk import Disk
+from envscan.repair.family import Torch, published_at
 from envscan.repair.plan import Basis, Change, Faults, ImpossibleError, Remark, Source
 
 if TYPE_CHECKING:
@@ -22,15 +23,6 @@ _PUBLIC = tuple(
     f"https://{host}/"
     for host in ("files.pythonhosted.org", "download.pytorch.org", "data.dgl.ai", "data.pyg.org")
 )
-
-
-class Torch(NamedTuple):
-    """The torch that the environment will have."""
-
-    version: str  # as torch.__version__ has it, without the local tag
-    variant: str  # cpu, cu124, rocm6.2
-    source: Source  # of its partners
-    pin: str  # the specifier that holds it still
 
 
 class Draft:
@@ -214,15 +206,15 @@ class Draft:
 
     def source_of(self, copy: Distribution) -> Source:
         """Where exactly this build came from."""
-        from envscan.repair.companions import published_at
-
         if copy.editable:
             return Source(direct=copy.editable, editable=True)
         if copy.conda and not is_private(copy):
             return Source(conda=True)
         if copy.source.startswith("file:") and "#subdirectory=" not in copy.source:
             return Source(direct=local_path(copy.source))
-        return Source(direct=f"{copy.name} @ {copy.source}") if copy.source else published_at(self, copy)
+        if copy.source:
+            return Source(direct=f"{copy.name} @ {copy.source}")
+        return published_at(self.snapshot, self.torch, copy)
 
     def hold_sources(self) -> None:
         """What came from a repository, a file or a URL comes from there again, or stays."""

@@ -18,30 +18,12 @@ from typing import Any, NamedTuple
 
 from envscan.model.errors import ScanError
 from envscan.repair import trees
+from envscan.repair.plan import Reach
 from envscan.repair.trees import Entry, Listing
 
 STORE = "envscan-backup"
 # conda's cache and its other environments, and what running services write.
 _SPARED = (STORE, "pkgs", "envs", "var")
-
-
-class Reach(NamedTuple):
-    """All that a plan could replace or remove."""
-
-    roots: Sequence[str] = ()  # files and folders, which need not exist yet
-    renames: Sequence[Sequence[str]] = ()  # outside the roots: FROM, TO
-    overwritten: bool = False  # whether an installer may write into an existing file
-
-    def words(self) -> list[str]:
-        """For a command line. Every path is absolute, and so unlike the two markers."""
-        renames = [path for pair in self.renames for path in pair]
-        return ["copy" if self.overwritten else "link", *self.roots, "renames", *renames]
-
-    @staticmethod
-    def from_words(words: Sequence[str]) -> "Reach":
-        split = words.index("renames")
-        pairs = zip(words[split + 1 :: 2], words[split + 2 :: 2], strict=True)
-        return Reach(words[1:split], list(pairs), words[0] == "copy")
 
 
 class Undone(NamedTuple):

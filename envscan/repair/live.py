@@ -2,34 +2,28 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
-from envscan.engine.examine import examine
-from envscan.engine.judge import judge
-from envscan.model.facts import Unchecked
-from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import DropPathEntry, Fault, MatchTorch, ReplaceTorch, SetVariable
+from envscan.model.faults import DropPathEntry, Fault, Judgement, MatchTorch, ReplaceTorch, SetVariable
 from envscan.model.redact.secrets import MASK
-from envscan.model.request import Request
+from envscan.model.request import Request, Scanner
 from envscan.repair import (
     commands,
     companions,
-    installers,
     is_edit,
     provenance,
     rehearsal,
     resolve,
     surroundings,
     to_mend,
+    wheels,
 )
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.index import Index, UnreachableError
-from envscan.repair.journal import Reach
 from envscan.repair.live_disk import LiveDisk
-from envscan.repair.plan import Action, ImpossibleError, Plan, Remark, run
+from envscan.repair.plan import Action, ImpossibleError, Plan, Remark, faults_of, run, with_settings
 from envscan.repair.reach import reach_of
 from envscan.repair.schedule import schedule
 from envscan.repair.solver import solve
@@ -37,46 +31,32 @@ from envscan.repair.solver import solve
 MOST_RESCANS = 3
 
 
-class Repair(NamedTuple):
-    snapshot: Snapshot  # as the user's shell sees it now
-    faults: tuple[Fault, ...]  # what the plan's positions refer to
-    plan: Plan
-    index_note: str = ""  # whether the index was asked
-    reach: Reach | None = None  # None where no file changes
-    unjudged: tuple[Unchecked, ...] = ()  # what the scan needed, and could not check
-
-
-def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> dict[str, str]:
-    changed = dict(variables)
-    for action in actions:
-        if action.kind == "set":
-            changed[action.arguments[0]] = action.arguments[1]
-        elif action.kind == "unset":
-            changed.pop(action.arguments[0], None)
-    return changed
-
-
-def prepare(request: Request, offline: bool, say: Callable[[str], None]) -> Repair:
-    first = examine(request).snapshot
-    snapshot, faults, mended = _behind_variables(request, first)
+def prepare(scanner: Scanner, request: Request, offline: bool, say: Callable[[str], None]) -> Plan:
+    first = scanner.examine(request)
+    last, faults, mended = _behind_variables(scanner, request, first)
+    snapshot = last.snapshot
     disk = LiveDisk(snapshot.interpreter, request.variables) if snapshot.interpreter else Disk()
     draft = Draft(snapshot, disk)
     solve(draft, faults)
     note = ""
     if not offline and snapshot.interpreter and (draft.changes or draft.left):
-        draft, faults, note = _with_index(draft, faults, mended, say)
-    plan = _with_credentials(_with_advice(schedule(draft, faults, request.variables), faults), snapshot)
+        draft, faults, note = _with_index(scanner, draft, faults, mended, say)
+    plan = _with_credentials(_with_advice(schedule(draft, faults, request.variables)))
     spared = [
         Remark(frozenset(), f"{each.summary}. Nothing was seen to fail by that edit, so it stays.")
-        for each in judge(snapshot).faults
+        for each in last.faults
         if is_edit(each) and each not in faults and each.packages[0] not in draft.changes
     ]
-    plan = plan._replace(notes=(*plan.notes, *spared))
-    unjudged = tuple(each for each in judge(snapshot).unchecked if each.needed)
-    return Repair(first, tuple(faults), plan, note, reach_of(plan, snapshot), unjudged)
+    return plan._replace(
+        snapshot=first.snapshot,
+        notes=(*plan.notes, *spared),
+        index_note=note,
+        reach=reach_of(plan),
+        unjudged=tuple(each for each in last.unchecked if each.needed),
+    )
 
 
-def _with_credentials(plan: Plan, snapshot: Snapshot) -> Plan:
+def _with_credentials(plan: Plan) -> Plan:
     """A command with a masked URL reads the real one when it runs, from the metadata that holds it."""
 
     def wrapped(action: Action) -> Action:
@@ -88,7 +68,7 @@ def _with_credentials(plan: Plan, snapshot: Snapshot) -> Plan:
             os.path.join(
                 copy.location, copy.metadata, "direct_url.json" if copy.name in names else "METADATA"
             )
-            for copy in snapshot.packages.distributions
+            for copy in plan.snapshot.packages.distributions
             if copy.name in names or any(each.url and each.name in names for each in copy.requires)
         ]
         return run(*commands.own("run", *files, "--", *action.arguments))
@@ -97,28 +77,30 @@ def _with_credentials(plan: Plan, snapshot: Snapshot) -> Plan:
     return plan._replace(stages=tuple(stages))
 
 
-def _behind_variables(request: Request, snapshot: Snapshot) -> tuple[Snapshot, list[Fault], Request]:
+def _behind_variables(
+    scanner: Scanner, request: Request, scan: Judgement
+) -> tuple[Judgement, list[Fault], Request]:
     """Scan again under the mended variables: what the old ones hid may be broken too."""
     settled: list[Fault] = []
     mended = request
     for rescans in range(MOST_RESCANS + 1):
         known = {(fault.id, fault.steps) for fault in settled}
-        faults = [f for f in to_mend(judge(snapshot).faults) if (f.id, f.steps) not in known]
+        faults = [f for f in to_mend(scan.faults) if (f.id, f.steps) not in known]
         fresh = [f for f in faults if any(isinstance(step, (DropPathEntry, SetVariable)) for step in f.steps)]
-        if not fresh or rescans == MOST_RESCANS or snapshot.interpreter is None:
+        if not fresh or rescans == MOST_RESCANS or (python := scan.snapshot.interpreter) is None:
             break
         settled += fresh
-        stages = surroundings.variable_stages(Draft(snapshot, Disk()), settled, request.variables)
+        stages = surroundings.variable_stages(Draft(scan.snapshot, Disk()), settled, request.variables)
         variables = with_settings(request.variables, [action for stage in stages for action in stage.actions])
-        mended = request._replace(variables=variables, python=snapshot.interpreter.executable)
-        snapshot = examine(mended).snapshot
-    return snapshot, settled + faults, mended
+        mended = request._replace(variables=variables, python=python.executable)
+        scan = scanner.examine(mended)
+    return scan, settled + faults, mended
 
 
 def _with_index(
-    offline: Draft, faults: list[Fault], request: Request, say: Callable[[str], None]
+    scanner: Scanner, offline: Draft, faults: list[Fault], request: Request, say: Callable[[str], None]
 ) -> tuple[Draft, list[Fault], str]:
-    installer = installers.choose(offline)
+    installer = wheels.installer_for(offline)
     if installer.first:
         return offline, faults, ""
     tool = "uv" if installer.is_uv else "pip"
@@ -129,7 +111,7 @@ def _with_index(
             request.working_folder,
             os.path.realpath(scratch),
             lambda: say(f"asking the index that {tool} is configured with (--offline forbids this)"),
-            lambda folders: rehearsal.errors(request, offline.snapshot, folders),
+            lambda folders: rehearsal.errors(scanner, request, offline.snapshot, folders),
         )
         try:
             draft, faults = _rehearsed(offline, faults, index)
@@ -215,11 +197,11 @@ def _by_moving_torch(draft: Draft, fault: Fault) -> list[Fault]:
     return [fault._replace(steps=(ReplaceTorch(made_for[0]),))]
 
 
-def _with_advice(plan: Plan, faults: Sequence[Fault]) -> Plan:
+def _with_advice(plan: Plan) -> Plan:
     """No error goes unmentioned."""
-    handled = set[int]().union(*(stage.faults for stage in plan.stages), *(each.faults for each in plan.left))
+    handled = plan.mended | faults_of(plan.left)
     notes, left = list(plan.notes), list(plan.left)
-    for position, fault in enumerate(faults):
+    for position, fault in enumerate(plan.faults):
         if position not in handled and fault.severity == "error":
             left.append(Remark(frozenset({position}), fault.advice or "envscan knows no command for this."))
         elif fault.advice:

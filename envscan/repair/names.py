@@ -8,7 +8,7 @@ from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution
 from envscan.model.faults import RestoreName
 from envscan.model.versions import numbers, series
-from envscan.repair import companions
+from envscan.repair import companions, family
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Faults, ImpossibleError
 from envscan.repair.torch_choice import replace_torch
@@ -32,7 +32,7 @@ def restore_name(draft: Draft, step: RestoreName, faults: Faults) -> None:
         row = None
     if importer and importer.editable:
         importer = None
-    if step.provider in ("torch", *companions.PARTNERS):
+    if step.provider in ("torch", *family.PARTNERS):
         _hold_torch(draft, step, importer, row, faults)
     elif _uncovers_name(draft, step, provider):
         draft.remove(provider, faults, f"the copy that it hides has {_dotted(step)}")
@@ -51,7 +51,7 @@ def _new_importer_will_do(draft: Draft, step: RestoreName, importer: Distributio
     """Another step replaces the importer. Offline, there is no telling what the new one needs."""
     from envscan.repair.contents import imports_name
 
-    if draft.index is None or step.provider in ("torch", *companions.PARTNERS):
+    if draft.index is None or step.provider in ("torch", *family.PARTNERS):
         return True
     version = draft.index.newest(importer.name, draft.changes[importer.name].specifier)
     folder = draft.index.unpack(importer.name, version) if version else None
@@ -82,7 +82,7 @@ def _hold_torch(
     unmet = [
         each for each in (importer.requires if importer else ()) if each.name == "torch" and not each.met
     ]
-    if importer and (unmet or companions.is_compiled(importer.name)):
+    if importer and (unmet or family.is_compiled(importer.name)):
         companions.match_torch(draft, importer.name, faults)
     elif importer and draft.index is None:
         side, age = (">", "a newer") if row else ("<", "an older")

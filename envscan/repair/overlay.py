@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from envscan.repair import wheels
 from envscan.repair.draft import Draft
-from envscan.repair.installers import Installer, pip_of
-from envscan.repair.plan import Action, Change, Source, Stage, run
+from envscan.repair.installers import Installer
+from envscan.repair.plan import Action, Change, Source, Stage, faults_of, run
 from envscan.repair.surroundings import holds_secret, paths, setting
-from envscan.repair.wording import faults_of
 
 # A venv made from a venv inherits nothing from it. addsitedir also runs the base's .pth files.
 _INHERIT = (
@@ -40,7 +39,7 @@ def stages(draft: Draft, changes: Sequence[Change], variables: Mapping[str, str]
     on_venv = python.kind in ("venv", "uv")
     inherits = not on_venv or any(entry.origin == "system" for entry in python.path)
     # pip, because uv does not count inherited packages and would add a second torch.
-    installer = pip_of(draft, own)
+    installer = wheels.pip_of(draft, own)
     options = ["--system-site-packages"] if inherits else []
     if "pip" in draft.present:
         options.append("--without-pip")  # which Debian cannot supply without python3-venv

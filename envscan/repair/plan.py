@@ -1,9 +1,13 @@
 """A repair as data. Nothing here is quoted for a shell yet."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from envscan.model.facts import Unchecked
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.interpreter import Interpreter
+from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]
@@ -55,6 +59,16 @@ def run(*command: str, dry_run: tuple[str, ...] = ()) -> Action:
     return Action("run", command, dry_run)
 
 
+def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> dict[str, str]:
+    changed = dict(variables)
+    for action in actions:
+        if action.kind == "set":
+            changed[action.arguments[0]] = action.arguments[1]
+        elif action.kind == "unset":
+            changed.pop(action.arguments[0], None)
+    return changed
+
+
 def undoing(python: Interpreter) -> Action:
     return run("envscan", "fix", "--undo", "--python", python.executable)
 
@@ -77,11 +91,56 @@ class Remark(NamedTuple):
     text: str
 
 
+class Reach(NamedTuple):
+    """All that a plan could replace or remove."""
+
+    roots: Sequence[str] = ()  # files and folders, which need not exist yet
+    renames: Sequence[Sequence[str]] = ()  # outside the roots: FROM, TO
+    overwritten: bool = False  # whether an installer may write into an existing file
+
+    def words(self) -> list[str]:
+        """For a command line. Every path is absolute, and so unlike the two markers."""
+        renames = [path for pair in self.renames for path in pair]
+        return ["copy" if self.overwritten else "link", *self.roots, "renames", *renames]
+
+    @staticmethod
+    def from_words(words: Sequence[str]) -> "Reach":
+        split = words.index("renames")
+        pairs = zip(words[split + 1 :: 2], words[split + 2 :: 2], strict=True)
+        return Reach(words[1:split], list(pairs), words[0] == "copy")
+
+
 class Plan(NamedTuple):
+    snapshot: Snapshot  # as the user's shell sees it now
+    faults: tuple[Fault, ...] = ()
     stages: tuple[Stage, ...] = ()
     changes: tuple[Change, ...] = ()
     notes: tuple[Remark, ...] = ()
     left: tuple[Remark, ...] = ()  # what no step mends, and why
+    # Only in the plan of `envscan fix`:
+    index_note: str = ""  # whether the index was asked
+    reach: Reach | None = None  # None where no file changes
+    unjudged: tuple[Unchecked, ...] = ()  # what the scan needed, and could not check
+
+    @property
+    def actions(self) -> list[Action]:
+        return [action for stage in self.stages for action in stage.actions]
+
+    @property
+    def mended(self) -> Faults:
+        return faults_of(self.stages)
+
+    @property
+    def overlay(self) -> str:
+        """The folder of the environment that it makes on top of a protected one."""
+        return next((stage.undo[0].arguments[0] for stage in self.stages if stage.kind == "overlay"), "")
+
+    def ids(self, faults: Faults) -> list[str]:
+        return list(dict.fromkeys(self.faults[position].id for position in sorted(faults)))
+
+
+def faults_of(parts: Iterable[Change | Stage | Remark]) -> Faults:
+    return frozenset(position for part in parts for position in part.faults)
 
 
 class ImpossibleError(Exception):

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from envscan.repair import conda
 from envscan.repair.disk import Declared
 from envscan.repair.draft import Draft
-from envscan.repair.plan import Action, Change, Source, Stage, run, undoing
+from envscan.repair.plan import Action, Change, Source, Stage, faults_of, run, undoing
 from envscan.repair.surroundings import paths
-from envscan.repair.wording import describe, faults_of
+from envscan.repair.wording import describe
 
 
 def is_locked(draft: Draft) -> bool:

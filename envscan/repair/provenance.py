@@ -6,7 +6,7 @@ import os
 
 from envscan.formats.record import sha256_of
 from envscan.model.facts.distributions import Distribution
-from envscan.repair import companions, contents
+from envscan.repair import contents, family
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index
 from envscan.repair.live_disk import record_of
@@ -34,7 +34,7 @@ def check_index(draft: Draft, index: Index) -> None:
 
 def _is_well_known(name: str) -> bool:
     """Their public names are their makers', and their wheels take gigabytes."""
-    return name in companions.ON_TORCH_INDEX or name.startswith("nvidia-") or name == "triton"
+    return name in family.ON_TORCH_INDEX or name.startswith("nvidia-") or name == "triton"
 
 
 def _doubt(change: Change, old: Distribution, index: Index) -> str:

@@ -4,11 +4,10 @@ import os
 import time
 from collections.abc import Iterator
 
-from envscan.model.facts.snapshot import Snapshot
 from envscan.model.request import Request
-from envscan.repair.journal import Reach, is_environment
+from envscan.repair.journal import is_environment
 from envscan.repair.live_disk import record_of
-from envscan.repair.plan import Plan
+from envscan.repair.plan import Plan, Reach
 from envscan.sources.python import interpreter, target
 from envscan.sources.python.integrity.files import is_binary
 
@@ -25,30 +24,29 @@ def prefix_of(request: Request) -> str:
     return interpreter.probe(python, request.variables, request.working_folder, deadline, lambda: None).prefix
 
 
-def reach_of(plan: Plan, snapshot: Snapshot) -> Reach | None:
+def reach_of(plan: Plan) -> Reach | None:
     """None where the plan changes no file."""
-    actions = [action for stage in plan.stages for action in stage.actions]
-    commands = [action.arguments for action in actions if action.kind == "run"]
+    commands = [action.arguments for action in plan.actions if action.kind == "run"]
     roots: list[str] = []
-    for path in sorted(set(_roots(plan, snapshot))) if commands else ():
+    for path in sorted(set(_roots(plan))) if commands else ():
         if not _is_inside(path, roots):
             roots.append(path)
-    renames = [tuple(map(_real, action.arguments)) for action in actions if action.kind == "rename"]
+    renames = [tuple(map(_real, action.arguments)) for action in plan.actions if action.kind == "rename"]
     renames = [pair for pair in renames if not _is_inside(pair[0], roots)]
     # pip and conda unlink a file before they write it. Poetry does not, nor does uv where it copies.
-    copies = [copy for copy in snapshot.installed().values() if copy.installer == "uv"]
+    copies = [copy for copy in plan.snapshot.installed().values() if copy.installer == "uv"]
     linked = any(_is_linked(copy.location, copy.metadata, "METADATA") for copy in copies)
     tools = {os.path.basename(word) for command in commands for word in command}
     overwritten = "poetry" in tools or (not linked and not tools.isdisjoint(("uv", "pixi")))
     return Reach(roots, renames, overwritten) if roots or renames else None
 
 
-def _roots(plan: Plan, snapshot: Snapshot) -> Iterator[str]:
-    python, management = snapshot.interpreter, snapshot.management
+def _roots(plan: Plan) -> Iterator[str]:
+    python, management = plan.snapshot.interpreter, plan.snapshot.management
     if python is None:
         return
-    overlays = [each.arguments[0] for stage in plan.stages if stage.kind == "overlay" for each in stage.undo]
-    yield from map(os.path.realpath, overlays)
+    if plan.overlay:
+        yield os.path.realpath(plan.overlay)
     sites = [python.user_site] if python.user_site_enabled else []
     if management.writable and not management.externally_managed:
         sites.append(python.site_packages)
@@ -57,7 +55,11 @@ def _roots(plan: Plan, snapshot: Snapshot) -> Iterator[str]:
             os.path.exists(os.path.join(python.prefix, name)) for name in (".git", "pyproject.toml")
         )
         prefix = os.path.realpath(python.prefix)
-        if is_environment(prefix) and not is_project and prefix != os.path.realpath(snapshot.working_folder):
+        if (
+            is_environment(prefix)
+            and not is_project
+            and prefix != os.path.realpath(plan.snapshot.working_folder)
+        ):
             yield prefix
     for site in filter(None, sites):
         base = os.path.dirname(os.path.dirname(site))

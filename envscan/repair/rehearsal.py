@@ -3,22 +3,20 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from envscan.engine.examine import examine
-from envscan.engine.judge import judge
 from envscan.knowledge import removed
 from envscan.model import ranges
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault, Install, MatchTorch, RestoreName
-from envscan.model.request import Request
+from envscan.model.request import Request, Scanner
 from envscan.model.versions import numbers, series
-from envscan.repair.companions import PARTNERS
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
+from envscan.repair.family import PARTNERS
 from envscan.repair.index import Index
 
 MOST_ROUNDS = 5
 
 
-def errors(request: Request, before: Snapshot, folders: Mapping[str, str]) -> list[Fault]:
+def errors(scanner: Scanner, request: Request, before: Snapshot, folders: Mapping[str, str]) -> list[Fault]:
     """`folders` holds one release each, by name."""
     assert before.interpreter
     entries = [*folders.values(), *filter(None, [request.variables.get("PYTHONPATH")])]
@@ -28,10 +26,10 @@ def errors(request: Request, before: Snapshot, folders: Mapping[str, str]) -> li
         job=request.job._replace(deep=False),
         confirm=False,
     )
-    snapshot = _as_installed(examine(staged).snapshot, before, folders)
+    snapshot = _as_installed(scanner.examine(staged).snapshot, before, folders)
     return [
         fault._replace(severity="error", summary=fault.summary.removeprefix("Unconfirmed: "))
-        for fault in judge(snapshot).faults
+        for fault in scanner.judge(snapshot).faults
         if not fault.waived and (fault.severity == "error" or _table_confirms(fault, snapshot))
     ]
 

@@ -2,12 +2,11 @@
 
 from envscan.model import ranges
 from envscan.repair import conda, overlay, projects, wheels
-from envscan.repair.companions import is_compiled
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
+from envscan.repair.family import is_compiled
 from envscan.repair.index import Index, RefusedError
-from envscan.repair.plan import Change, ImpossibleError, Source
+from envscan.repair.plan import Change, ImpossibleError, Source, faults_of
 from envscan.repair.schedule import is_condas
-from envscan.repair.wording import faults_of
 
 MOST_ROUNDS = 5
 

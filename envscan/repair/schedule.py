@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from envscan.model.facts.distributions import Distribution
 from envscan.model.faults import Fault
-from envscan.repair import conda, installers, overlay, projects, surroundings, wheels
-from envscan.repair.companions import is_compiled
+from envscan.repair import conda, overlay, projects, surroundings, wheels
 from envscan.repair.draft import Draft
-from envscan.repair.plan import Change, Plan, Remark, Stage
-from envscan.repair.wording import faults_of
+from envscan.repair.family import is_compiled
+from envscan.repair.plan import Change, Plan, Remark, Stage, faults_of
 
 # No installer removes a copy from these, and none can put one ahead of it.
 _AHEAD = ("working folder", "PYTHONPATH")
@@ -33,9 +32,8 @@ def schedule(draft: Draft, faults: Sequence[Fault], variables: Mapping[str, str]
     every = sorted(
         [*draft.removals, *changes], key=lambda change: (change.name != "torch", change.incidental)
     )
-    return Plan(
-        tuple(stages), tuple(every), tuple(dict.fromkeys(draft.notes)), tuple(dict.fromkeys(draft.left))
-    )
+    notes, left = tuple(dict.fromkeys(draft.notes)), tuple(dict.fromkeys(draft.left))
+    return Plan(draft.snapshot, tuple(faults), tuple(stages), tuple(every), notes, left)
 
 
 def _is_evicted(draft: Draft, copy: Distribution) -> bool:
@@ -66,7 +64,7 @@ def _protected(
     draft: Draft, changes: list[Change], removals: list[Change], variables: Mapping[str, str]
 ) -> Iterator[Stage]:
     """The user site is the only folder of its own that the user can change; nothing new is put there."""
-    pip = installers.pip_of(draft, draft.interpreter.executable)
+    pip = wheels.pip_of(draft, draft.interpreter.executable)
     if own := [change for change in removals if change.old and change.old.origin == "user site"]:
         yield wheels.removal_stage(draft, pip, own)
     for change in removals:
@@ -88,7 +86,7 @@ def is_condas(draft: Draft, change: Change) -> bool:
 
 
 def _in_place(draft: Draft, changes: list[Change], removals: list[Change]) -> Iterator[Stage]:
-    installer, management = installers.choose(draft), draft.snapshot.management
+    installer, management = wheels.installer_for(draft), draft.snapshot.management
     locked, pixi = projects.is_locked(draft), management.manager == "pixi" and bool(management.manifest)
     declared = [each for each in removals if locked and draft.disk.declared(management.manifest, each.name)]
     required = [each for each in changes if locked and each.kind == "install" and not each.source.build]

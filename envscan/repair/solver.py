@@ -21,7 +21,7 @@ from envscan.model.faults import (
     SetVariable,
     Step,
 )
-from envscan.repair import companions
+from envscan.repair import companions, family
 from envscan.repair.draft import Draft
 from envscan.repair.names import restore_name
 from envscan.repair.plan import Faults, ImpossibleError, Remark, Source
@@ -120,7 +120,7 @@ def _install(draft: Draft, name: str, specifier: str, mine: Faults, fault: Fault
             draft.reinstall(name, mine)
     elif name == "torch":
         _meet_pin_on_torch(draft, specifier, mine, fault)
-    elif name in companions.PARTNERS and draft.torch:
+    elif name in family.PARTNERS and draft.torch:
         if current and (pinning := _pinning(draft, name, fault)):
             side = "<" if ranges.lies_above(specifier, current.version) else ">"
             why = f"{name} goes with torch, and stays"

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from envscan.knowledge import matrix
 from envscan.model import ranges
 from envscan.model.versions import compare, major, numbers, series
-from envscan.repair import companions
-from envscan.repair.draft import Draft, Torch
+from envscan.repair import companions, family
+from envscan.repair.draft import Draft
+from envscan.repair.family import Torch
 from envscan.repair.plan import Faults, ImpossibleError, Source
 
 
@@ -45,7 +46,7 @@ def _on_pypi(draft: Draft, version: str) -> str:
 
 
 def _source(draft: Draft, build: Build) -> Source:
-    if build.variant == _on_pypi(draft, build.version) or not companions.is_variant(build.variant):
+    if build.variant == _on_pypi(draft, build.version) or not family.is_variant(build.variant):
         return Source()
     return Source(index_url=matrix.torch_index(build.variant))
 
@@ -147,9 +148,9 @@ def _cost(draft: Draft, build: Build) -> tuple[object, ...]:
     upset = sum(
         not ranges.admits(demand, build.version)
         for copy, demand in draft.demands("torch")
-        if copy.name not in companions.PARTNERS
+        if copy.name not in family.PARTNERS
     )
-    has_dgl = any(map(companions.is_dgl, draft.present))
+    has_dgl = any(map(family.is_dgl, draft.present))
     upset += has_dgl and not matrix.dgl_releases_for(build.version)
     order = [release.series for release in matrix.torch_releases()]
     start = order.index(series(before.version)) if before and series(before.version) in order else len(order)
@@ -178,18 +179,18 @@ def _reason(draft: Draft, build: Build) -> str:
 def _followers(draft: Draft, before: Torch | None, build: Build) -> list[str]:
     """The packages that the new torch would break."""
     same_release = before is not None and compare(before.version, build.version) == 0
-    compiled = [name for name in draft.present if companions.is_compiled(name)]
+    compiled = [name for name in draft.present if family.is_compiled(name)]
     compiled += [each.name for each in draft.snapshot.builds.companions if each.torch]
     if not same_release:
         made_for = {
-            name: companions.torch_of(draft, name) for name in compiled if name not in companions.PARTNERS
+            name: companions.torch_of(draft, name) for name in compiled if name not in family.PARTNERS
         }
         compiled = [
             n for n in compiled if not (made_for.get(n) and ranges.admits(made_for[n], build.version))
         ]
     else:
         on_cpu = {each.name for each in draft.snapshot.builds.companions if each.accelerator == "cpu"}
-        compiled = [name for name in compiled if name in companions.PARTNERS or name not in on_cpu]
+        compiled = [name for name in compiled if name in family.PARTNERS or name not in on_cpu]
     pinned = [
         copy.name for copy, demand in draft.demands("torch") if not ranges.admits(demand, build.version)
     ]

@@ -2,15 +2,41 @@
 
 from collections.abc import Iterator, Sequence
 
+from envscan.model.versions import compare
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
-from envscan.repair.plan import Action, Change, Faults, Source, Stage
+from envscan.repair.plan import Action, Change, Faults, Source, Stage, faults_of, run
 from envscan.repair.surroundings import SHARED, paths
-from envscan.repair.wording import describe, faults_of
+from envscan.repair.wording import describe
 
 _POISONED_CACHE = (
     "The damaged file is hard-linked, so uv's cache may share the damage: `uv cache clean {}` clears it."
 )
+
+
+def pip_of(draft: Draft, python: str) -> Installer:
+    pip = draft.present.get("pip")
+    return Installer((python, "-m", "pip"), has_dry_run=pip is None or compare(pip.version, "22.2") >= 0)
+
+
+def installer_for(draft: Draft) -> Installer:
+    """The tool that owns the packages, if it sees them all: uv sees neither the user site nor a base's."""
+    python, management = draft.interpreter.executable, draft.snapshot.management
+    copies = list(draft.snapshot.installed().values())
+    has_pip = any(copy.name == "pip" for copy in copies) or "management" in draft.snapshot.not_collected
+    elsewhere = [copy for copy in copies if copy.location != draft.interpreter.site_packages]
+    inherits = any(copy.origin in ("user site", "system", ".pth") and not copy.editable for copy in elsewhere)
+    owned = [change.old for change in (*draft.changes.values(), *draft.removals) if change.old] or copies
+    by_uv = any(copy.installer == "uv" for copy in owned) or (
+        management.manager == "uv" and not draft.changes
+    )
+    if "uv" in management.tools and not inherits and (by_uv or not has_pip):
+        return Installer(("uv", "pip"), ("--python", python), is_uv=True)
+    if has_pip:
+        return pip_of(draft, python)
+    if borrowed := draft.disk.borrowed_pip():
+        return Installer(borrowed, has_dry_run=draft.interpreter.version_info >= (3, 9))
+    return Installer((python, "-m", "pip"), has_dry_run=False, first=run(python, "-m", "ensurepip"))
 
 
 def held_torch(draft: Draft, batch: Sequence[Change]) -> list[str]:

@@ -1,14 +1,11 @@
 """Changes in words."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from envscan.model import ranges
 from envscan.model.wording import listed
-from envscan.repair.plan import Change, Faults
-
-
-def faults_of(changes: Iterable[Change]) -> Faults:
-    return frozenset(position for change in changes for position in change.faults)
+from envscan.repair.plan import Change, Plan, undoing
+from envscan.repair.shells import Shell
 
 
 def describe(batch: Sequence[Change]) -> str:
@@ -32,3 +29,12 @@ def line(change: Change) -> str:
     new = "" if change.old else ", new"
     reason = ": ".join(filter(None, (change.basis, change.why)))
     return f"{name}{arrow}{what}{new}" + (f" ({reason})" if reason else "")
+
+
+def starting(number: int, plan: Plan) -> str:
+    return f"envscan: step {number} of {len(plan.stages)}: {plan.stages[number - 1].title}"
+
+
+def way_back(plan: Plan, shell: Shell) -> list[str]:
+    python = plan.snapshot.interpreter
+    return [f"envscan: to go back: {shell.command(undoing(python))}"] if plan.reach and python else []

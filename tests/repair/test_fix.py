@@ -299,8 +299,10 @@ def test_uv_project_has_its_requirement_changed_in_its_own_group(shop):
 
 
 def test_read_only_environment_gets_an_overlay(shop, monkeypatch):
+    from envscan.api import plan_repair
     from envscan.model.request import Request
-    from envscan.repair import live, script, shells
+    from envscan.output import plan_script
+    from envscan.repair import shells
 
     hub_that_dropped_a_name(shop, releases=4)
     before = files_of(shop.site)
@@ -311,9 +313,9 @@ def test_read_only_environment_gets_an_overlay(shop, monkeypatch):
         "access",
         lambda path, mode: allows(path, mode) and not (mode == os.W_OK and Path(path) == shop.site),
     )
-    repair = live.prepare(Request(shop.variables, str(shop.project)), offline=False, say=print)
+    repair = plan_repair(Request(shop.variables, str(shop.project)), offline=False, say=print)
     result = shop.source(
-        script.render(repair, shells.Posix()), "python -B -c 'import app; print(app.__file__)'"
+        plan_script.render(repair, shells.Posix()), "python -B -c 'import app; print(app.__file__)'"
     )
     assert result.stdout.splitlines()[-1] == str(shop.site / "app/__init__.py"), result.stderr
     assert files_of(shop.site) == before

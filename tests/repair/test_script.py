@@ -11,9 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envscan.model.faults import Fault
-from envscan.repair.live import Repair
+from envscan.output.plan_script import render
 from envscan.repair.plan import Action, Plan, Remark, Stage, run
-from envscan.repair.script import render
 from envscan.repair.shells import Posix, PowerShell
 from tests.support.snapshots import snapshot
 
@@ -44,7 +43,7 @@ def stage(*actions, text="step"):
 
 def source(shell, folder, stages, before="", after="", text="fault"):
     remark = (Remark(frozenset({0}), text),)
-    repair = Repair(snapshot(), (Fault("id", "error", text),), Plan(tuple(stages), (), remark, remark))
+    repair = Plan(snapshot(), (Fault("id", "error", text),), tuple(stages), (), remark, remark)
     script = render(repair, PowerShell() if shell == "pwsh" else Posix())
     (folder / "fix.ps1").write_text(script, encoding="utf-8")
     options = ["-NoProfile", "-Command"] if shell == "pwsh" else ["-c"]

@@ -12,7 +12,8 @@ import psutil
 import pytest
 
 from envscan.model.errors import ScanError
-from envscan.repair.journal import Journal, Reach
+from envscan.repair.journal import Journal
+from envscan.repair.plan import Reach
 from tests.repair.workshop import UV, Workshop, hub_that_dropped_a_name
 from tests.support.envs import ENVSCAN, write
 

@@ -1,14 +1,14 @@
 """The plan as a script to source. A failing step stops the rest, and never the user's shell."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from envscan.model.redact.secrets import without_secrets
 from envscan.model.wording import printable
 from envscan.repair import commands, wording
-from envscan.repair.live import Repair
-from envscan.repair.plan import Action, Remark, Stage, run, undoing
+from envscan.repair.plan import Action, Plan, Remark, Stage, run
 from envscan.repair.shells import Posix, PowerShell, Shell
+from envscan.repair.wording import starting, way_back
 
 WIDTH = 110
 _KEEPING = "Keep all that the steps could replace or remove, for `envscan fix --undo`."
@@ -18,30 +18,23 @@ def shown(text: str) -> str:
     return printable(without_secrets(text))
 
 
-def backup(repair: Repair) -> tuple[Action, ...]:
+def backup(plan: Plan) -> tuple[Action, ...]:
     """What comes before the first step and after the last, if any file changes."""
-    python = repair.snapshot.interpreter
-    if repair.reach is None or python is None:
+    python = plan.snapshot.interpreter
+    if plan.reach is None or python is None:
         return ()
-    return run(*commands.own("keep", python.prefix, *repair.reach.words())), run(
+    return run(*commands.own("keep", python.prefix, *plan.reach.words())), run(
         *commands.own("seal", python.prefix)
     )
 
 
-def way_back(repair: Repair, shell: Shell) -> list[str]:
-    python = repair.snapshot.interpreter
-    return (
-        [shown(f"envscan: to go back: {shell.command(undoing(python))}")] if repair.reach and python else []
-    )
-
-
-def render(repair: Repair, shell: Shell) -> str:
-    lines = [f"# {line}".rstrip() for line in overview(repair)]
-    stages = repair.plan.stages
+def render(plan: Plan, shell: Shell) -> str:
+    lines = [f"# {line}".rstrip() for line in overview(plan)]
+    stages = plan.stages
     if stages:
         how = ". .\\fix.ps1" if isinstance(shell, PowerShell) else ". ./fix.sh"
         lines += ["#", f"# Save this and source it, so that it can change your shell's variables:  {how}", ""]
-        lines += _powershell(repair, shell) if isinstance(shell, PowerShell) else _posix(repair, shell)
+        lines += _powershell(plan, shell) if isinstance(shell, PowerShell) else _posix(plan, shell)
     return "\n".join(lines) + "\n"
 
 
@@ -50,27 +43,27 @@ def _wrapped(text: str, first: str = "  ") -> list[str]:
     return textwrap.wrap(shown(text), WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
 
 
-def remark_text(repair: Repair, remark: Remark) -> str:
-    ids = ", ".join(dict.fromkeys(repair.faults[position].id for position in sorted(remark.faults)))
+def remark_text(plan: Plan, remark: Remark) -> str:
+    ids = ", ".join(plan.ids(remark.faults))
     return f"{ids}: {remark.text}" if ids else remark.text
 
 
-def overview(repair: Repair) -> Iterator[str]:
+def overview(plan: Plan) -> Iterator[str]:
     """What is wrong, what will change and what will not, as printable lines."""
-    plan, python = repair.plan, repair.snapshot.interpreter
+    python = plan.snapshot.interpreter
     subject = shown(python.executable if python else "this node")
     if plan.stages:
         yield f"Repair of {subject}"
-    elif repair.unjudged:
+    elif plan.unjudged:
         yield f"The scan of {subject} is incomplete, so there is no telling what it needs"
     else:
         yield f"{'No command mends' if plan.left else 'Nothing to repair in'} {subject}"
     sections = {
-        "Findings": [f"{fault.severity} {fault.id}: {fault.summary}" for fault in repair.faults],
-        "Packages": [*map(wording.line, plan.changes), *filter(None, [repair.index_note])],
+        "Findings": [f"{fault.severity} {fault.id}: {fault.summary}" for fault in plan.faults],
+        "Packages": [*map(wording.line, plan.changes), *filter(None, [plan.index_note])],
         "Notes": [remark.text for remark in plan.notes],
-        "Not mended": [remark_text(repair, remark) for remark in plan.left],
-        "Not checked": [f"{each.what}: {each.why}" for each in repair.unjudged],
+        "Not mended": [remark_text(plan, remark) for remark in plan.left],
+        "Not checked": [f"{each.what}: {each.why}" for each in plan.unjudged],
     }
     for heading, items in sections.items():
         if items:
@@ -88,8 +81,15 @@ def comments(number: int, stage: Stage, shell: Shell) -> Iterator[str]:
         yield f"   {stage.undo_note}"
 
 
-def starting(number: int, stages: tuple[Stage, ...]) -> str:
-    return shown(f"envscan: step {number} of {len(stages)}: {stages[number - 1].title}")
+def proposal(plan: Plan, shell: Shell, dry_run: Callable[[Action], Iterable[str]]) -> Iterator[str]:
+    """What --apply shows before it asks. `dry_run` is given every action in turn."""
+    yield from overview(plan)
+    for number, stage in enumerate(plan.stages, 1):
+        yield from ("", *comments(number, stage, shell))
+        for action in stage.actions:
+            yield f"   $ {shell.command(action)}"
+            yield from dry_run(action)
+    yield ""
 
 
 def stopped(number: int, total: int) -> str:
@@ -103,25 +103,25 @@ def stopped(number: int, total: int) -> str:
     return f"envscan: step {number} of {total} failed. {done}.{rest} `envscan fix` plans again from here."
 
 
-def _finished(repair: Repair, shell: Shell) -> list[str]:
-    left = [shown(f"envscan: not mended: {remark_text(repair, remark)}") for remark in repair.plan.left]
-    return [*left, *way_back(repair, shell), "envscan: every step is done. `envscan` checks the result."]
+def _finished(plan: Plan, shell: Shell) -> list[str]:
+    left = [f"envscan: not mended: {remark_text(plan, remark)}" for remark in plan.left]
+    return [*left, *way_back(plan, shell), "envscan: every step is done. `envscan` checks the result."]
 
 
-def _posix(repair: Repair, shell: Posix) -> Iterator[str]:
+def _posix(plan: Plan, shell: Posix) -> Iterator[str]:
     def say(text: str) -> str:
-        return f"printf '%s\\n' {shell.quote(text)} >&2"
+        return f"printf '%s\\n' {shell.quote(shown(text))} >&2"
 
-    stages = repair.plan.stages
+    stages = plan.stages
     yield from ("envscan_fix() {", "  unset -f envscan_fix")
     sealing = ""
-    if journal := [shell.command(action) for action in backup(repair)]:
+    if journal := [shell.command(action) for action in backup(plan)]:
         yield from ("", f"  # {_KEEPING}", f"  {journal[0]} || return 1")
-        sealing = "".join(f"{line}; " for line in (journal[1], *map(say, way_back(repair, shell))))
+        sealing = "".join(f"{line}; " for line in (journal[1], *map(say, way_back(plan, shell))))
     for number, stage in enumerate(stages, 1):
         yield ""
         yield from (f"  # {line}" for line in comments(number, stage, shell))
-        yield f"  {say(starting(number, stages))}"
+        yield f"  {say(starting(number, plan))}"
         yield (
             " &&\n".join(f"  {_guard(action, shell)}{shell.command(action)}" for action in stage.actions)
             + " ||"
@@ -129,7 +129,7 @@ def _posix(repair: Repair, shell: Posix) -> Iterator[str]:
         yield f"    {{ {say(stopped(number, len(stages)))}; {sealing}return 1; }}"
     yield ""
     yield from (f"  {command}" for command in journal[1:])
-    yield from (f"  {say(line)}" for line in _finished(repair, shell))
+    yield from (f"  {say(line)}" for line in _finished(plan, shell))
     yield "}"
     yield "# Under `set -e`, a failing status would close the shell that sources this."
     yield "envscan_fix || case $- in *e*) ;; *) false ;; esac"
@@ -142,14 +142,14 @@ def _guard(action: Action, shell: Posix) -> str:
     return "command " if action.kind == "discard" else ""
 
 
-def _powershell(repair: Repair, shell: PowerShell) -> Iterator[str]:
+def _powershell(plan: Plan, shell: PowerShell) -> Iterator[str]:
     def say(text: str) -> str:
-        return f"[Console]::Error.WriteLine({shell.string(text)})"
+        return f"[Console]::Error.WriteLine({shell.string(shown(text))})"
 
-    stages = repair.plan.stages
+    stages = plan.stages
     # Under 'Stop', Windows PowerShell can take an installer's progress on standard error for a failure.
     yield from ("& {", "  $ErrorActionPreference = 'Continue'")
-    if journal := [shell.command(action) for action in backup(repair)]:
+    if journal := [shell.command(action) for action in backup(plan)]:
         yield from (
             "",
             f"  # {_KEEPING}",
@@ -162,7 +162,7 @@ def _powershell(repair: Repair, shell: PowerShell) -> Iterator[str]:
             f"  # {line}".encode("ascii", "backslashreplace").decode()
             for line in comments(number, stage, shell)
         )
-        yield from (f"  {say(starting(number, stages))}", "  try {")
+        yield from (f"  {say(starting(number, plan))}", "  try {")
         for action in stage.actions:
             if action.kind == "copy":
                 copy = shell.string(action.arguments[1])
@@ -176,9 +176,9 @@ def _powershell(repair: Repair, shell: PowerShell) -> Iterator[str]:
             "    [Console]::Error.WriteLine($_)",
             f"    {say(stopped(number, len(stages)))}",
         )
-        yield from (f"    {line}" for line in (*journal[1:], *map(say, way_back(repair, shell))))
+        yield from (f"    {line}" for line in (*journal[1:], *map(say, way_back(plan, shell))))
         yield from ("    $global:LASTEXITCODE = 1", "    return", "  }")
     yield ""
     yield from (f"  {command}" for command in journal[1:])
-    yield from (f"  {say(line)}" for line in _finished(repair, shell))
+    yield from (f"  {say(line)}" for line in _finished(plan, shell))
     yield "}"

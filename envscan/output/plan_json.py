@@ -4,9 +4,8 @@ from typing import Any
 
 from envscan.model import ranges
 from envscan.model.redact.secrets import without_secrets
-from envscan.repair import script
-from envscan.repair.live import Repair
-from envscan.repair.plan import Faults, Remark
+from envscan.output import plan_script
+from envscan.repair.plan import Plan, Remark
 from envscan.repair.shells import Shell
 
 SCHEMA_VERSION = 1
@@ -20,20 +19,17 @@ def without_credentials(data: Any) -> Any:
     return without_secrets(data) if isinstance(data, str) else data
 
 
-def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
-    plan, python = repair.plan, repair.snapshot.interpreter
-
-    def ids(faults: Faults) -> list[str]:
-        return list(dict.fromkeys(repair.faults[position].id for position in sorted(faults)))
+def to_dict(plan: Plan, shell: Shell) -> dict[str, Any]:
+    python = plan.snapshot.interpreter
 
     def remarks(items: tuple[Remark, ...]) -> list[dict[str, Any]]:
-        return [{"findings": ids(remark.faults), "text": remark.text} for remark in items]
+        return [{"findings": plan.ids(remark.faults), "text": remark.text} for remark in items]
 
     return {
         "schema_version": SCHEMA_VERSION,
         "python": python.executable if python else None,
         "shell": shell.name,
-        "complete": not repair.unjudged,
+        "complete": not plan.unjudged,
         "findings": [
             {
                 "id": fault.id,
@@ -41,7 +37,7 @@ def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
                 "packages": list(fault.packages),
                 "summary": fault.summary,
             }
-            for fault in repair.faults
+            for fault in plan.faults
         ],
         "changes": [
             {
@@ -60,7 +56,7 @@ def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
             {
                 "kind": stage.kind,
                 "title": stage.title,
-                "findings": ids(stage.faults),
+                "findings": plan.ids(stage.faults),
                 "actions": [{"kind": each.kind, "arguments": list(each.arguments)} for each in stage.actions],
                 "commands": [shell.command(action) for action in stage.actions],
                 "undo": [shell.command(action) for action in stage.undo],
@@ -68,8 +64,8 @@ def to_dict(repair: Repair, shell: Shell) -> dict[str, Any]:
             }
             for stage in plan.stages
         ],
-        "backup": dict(zip(("before", "after"), map(shell.command, script.backup(repair)), strict=False)),
+        "backup": dict(zip(("before", "after"), map(shell.command, plan_script.backup(plan)), strict=False)),
         "notes": remarks(plan.notes),
         "left": remarks(plan.left),
-        "script": script.render(repair, shell),
+        "script": plan_script.render(plan, shell),
     }
