@@ -18,6 +18,7 @@ def examine(request: Request) -> Judgement:
     knowledge.tables.update(compiled := cache.get("tables") or {})
     snapshot = collected = collect(request, cache, deadline)
     predicted = predict(snapshot)
+    knowledge.load("packages")  # the report's summary reads it, whichever checks ran
     if len(knowledge.tables) > len(compiled):
         cache.put("tables", knowledge.tables)
     if request.confirm and not request.job.node_only and (trials := suspects(predicted)):

@@ -293,25 +293,3 @@ def dgl_without_adapter(version: str) -> tuple[Severity, str] | None:
     """How grave a missing tensor adapter is in this DGL, and what follows from it."""
     row = _first("dgl", "missing_adapter", version)
     return (row[0], row[1]) if row else None
-
-
-class Companion(NamedTuple):
-    """What no file tells about a package that is compiled against torch or CUDA: see companions.toml."""
-
-    module: str = ""
-    binaries: str = "."
-    links_torch: bool = True
-    cuda_check: str = ""
-    operation: str = ""
-    lazy: bool = False
-    on_gpu: Literal["fails", "falls back", "minor"] = "fails"
-    loses: str = "its GPU operators"
-
-
-def companion(name: str) -> Companion | None:
-    """By distribution name. A CUDA version in the name, as in `cupy-cuda12x`, is written `cuda*` there."""
-    pattern = "-".join(
-        "cuda*" if part.startswith("cuda") and part[4:5].isdecimal() else part for part in name.split("-")
-    )
-    row = load("matrix/companions")["packages"]["rows"].get(pattern)
-    return None if row is None else Companion(**{"module": name.replace("-", "_"), **row})

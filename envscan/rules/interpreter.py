@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from envscan.knowledge import packages
 from envscan.model.check import declare
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
@@ -20,7 +21,6 @@ IDS = {
         Packages are then installed, or workers started, somewhere else than in the scanned environment.""",
 }
 
-_OTHER_FRAMEWORKS = ("jax", "tensorflow", "mxnet", "paddle", "onnxruntime")
 _STARTUP_ERRORS = (
     "Error processing line",
     "Error in sitecustomize",
@@ -50,7 +50,8 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
 def _no_torch(snapshot: Snapshot, python: Interpreter) -> Fault:
     neighbours = snapshot.management.neighbours
     asked_for = snapshot.job.has_scope or snapshot.management.chosen_by_user
-    on_purpose = asked_for or not snapshot.providers().keys().isdisjoint(_OTHER_FRAMEWORKS)
+    frameworks = {row.module for row in packages.known() if row.framework}
+    on_purpose = asked_for or not frameworks.isdisjoint(snapshot.providers())
     return Fault(
         id="torch-not-installed",
         severity="warning" if neighbours and not on_purpose else "info",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from envscan.knowledge import matrix
+from envscan.knowledge.packages import CompiledCode, package
 from envscan.model.check import declare
 from envscan.model.facts.builds import CompanionBuild, TorchBuild
 from envscan.model.facts.distributions import Distribution
@@ -33,7 +34,7 @@ IDS = {
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     torch, installed = snapshot.builds.torch, snapshot.installed()
     for build in snapshot.builds.companions:
-        if torch and (known := matrix.companion(build.name)):
+        if torch and (known := package(build.name).compiled):
             yield from _Pair(snapshot, torch, build, known, installed.get(build.name)).faults()
 
 
@@ -43,7 +44,7 @@ class _Pair:
         snapshot: Snapshot,
         torch: TorchBuild,
         build: CompanionBuild,
-        known: matrix.Companion,
+        known: CompiledCode,
         copy: Distribution | None,
     ) -> None:
         self.snapshot, self.torch, self.build, self.known, self.copy = snapshot, torch, build, known, copy
@@ -59,8 +60,7 @@ class _Pair:
             yield from self._variant_missing()
         if self.uses_gpu and self.build.accelerator == "cpu" and self.known.on_gpu == "fails":
             summary = f"is a CPU build, so {self.known.loses} cannot run on the GPU"
-            # Most users of torchvision need none of its operators.
-            severity = "warning" if self.build.name == "torchvision" else without_gpu(self.snapshot)
+            severity = "warning" if self.known.cpu_build_will_do else without_gpu(self.snapshot)
             yield self._fault("companion-without-cuda", severity, summary)._replace(
                 packages=(self.build.name,)
             )

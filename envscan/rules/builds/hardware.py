@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from envscan.knowledge import matrix
+from envscan.knowledge.packages import CompiledCode, package
 from envscan.model.check import declare
 from envscan.model.facts import Unchecked
 from envscan.model.facts.builds import TorchBuild
@@ -120,8 +121,8 @@ def _other_code(snapshot: Snapshot, with_extensions: bool) -> Iterator[GpuCode]:
         )  # fmt: skip
     wanted = {need.name for copy in snapshot.installed().values() for need in copy.requires}
     for build in snapshot.builds.companions:
-        known = matrix.companion(build.name)
-        traits = known or matrix.Companion()
+        known = package(build.name).compiled
+        traits = known or CompiledCode()
         on_torch = traits.links_torch or bool(build.cuda_variants)
         if build.accelerator != "cuda" or (on_torch and snapshot.builds.torch and not with_extensions):
             continue

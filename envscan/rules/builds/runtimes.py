@@ -5,7 +5,7 @@ Beside torch they often find only torch's versions. The loader model misses that
 
 from collections.abc import Iterator
 
-from envscan.knowledge import matrix
+from envscan.knowledge.packages import package
 from envscan.model.check import declare
 from envscan.model.facts.builds import CompanionBuild
 from envscan.model.facts.snapshot import Snapshot
@@ -26,7 +26,7 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     if not visible_gpus(snapshot) or platform(snapshot) != "linux":
         return
     for build in snapshot.builds.companions:
-        known = matrix.companion(build.name)
+        known = package(build.name).compiled
         if not known or known.links_torch or build.cuda_variants or not build.cuda:
             continue
         if gap := _gap(snapshot, build):

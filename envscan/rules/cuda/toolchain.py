@@ -5,6 +5,7 @@ Prebuilt packages need none of this, so it is context unless a package compiles 
 
 from collections.abc import Iterator
 
+from envscan.knowledge import matrix, packages
 from envscan.model.check import declare
 from envscan.model.facts.builds import TorchBuild
 from envscan.model.facts.cuda import Toolkit
@@ -29,23 +30,15 @@ IDS = {
         there is a GPU.""",
 }
 
-# Distribution -> module. Kept out of checks/, which a repeat scan would have to parse for it.
-COMPILE_AT_RUN_TIME = {
-    "colossalai": "colossalai",
-    "deepspeed": "deepspeed",
-    "flashinfer-python": "flashinfer",
-    "gsplat": "gsplat",
-    "nerfacc": "nerfacc",
-    "nvdiffrast": "nvdiffrast",
-}
-
 
 @declare(IDS, needs=("builds", "cuda"))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     if not (torch := snapshot.builds.cuda_torch):
         return
     installed, machine = snapshot.installed(), snapshot.machine
-    users = [name for name in COMPILE_AT_RUN_TIME if name in installed]
+    users = {
+        row.name: row.module for row in packages.known() if row.compiles == "cuda" and row.name in installed
+    }
     has_gpu = not machine.assumed and any(gpu.visible for gpu in machine.gpus)
     for fault in _nvcc(snapshot, torch, bool(users) and has_gpu):
         if not users:
@@ -55,7 +48,7 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
                 severity="warning",
                 packages=tuple(users),
                 evidence=(*fault.evidence, f"compiles CUDA code while the job runs: {', '.join(users)}"),
-                modules=tuple(COMPILE_AT_RUN_TIME[name] for name in users),
+                modules=tuple(users.values()),
             )
     if has_gpu and "triton" in installed:
         yield from _triton(snapshot)
@@ -98,11 +91,7 @@ def _host_compiler(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
     compiler = snapshot.cuda.tool("cc")  # torch hands CC to nvcc, which otherwise runs gcc
     if compiler is None or compiler.family != "gcc":
         return
-    newest = toolkit.newest_gcc
-    if newest is None:
-        from envscan.knowledge import matrix
-
-        newest = matrix.newest_gcc(toolkit.version)
+    newest = toolkit.newest_gcc or matrix.newest_gcc(toolkit.version)
     if newest and int(compiler.version.partition(".")[0]) > newest:
         yield Fault(
             "gcc-too-new",
@@ -116,8 +105,6 @@ def _host_compiler(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
 
 def _targets(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
     for gpu in snapshot.machine.gpus:
-        from envscan.knowledge import matrix
-
         if gpu.visible and matrix.toolkit_supports(toolkit.version, gpu.capability) is False:
             first, last = matrix.capability_toolkits(gpu.capability) or ("", "")
             yield Fault(

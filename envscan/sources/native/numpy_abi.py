@@ -3,9 +3,9 @@
 import os
 from functools import partial
 
-from envscan import knowledge
 from envscan.formats import pe
 from envscan.formats.elf import Elf, ElfError
+from envscan.knowledge import packages
 from envscan.model.facts.native import Numpy1Build, RequestedLibrary
 from envscan.sources.native.loads import AnyAttempt
 from envscan.sources.native.simulation import AnyPython
@@ -23,7 +23,10 @@ class NumpyEvidence:
         numpy = python.inventory.installed.get("numpy")
         major = numpy.version.partition(".")[0] if numpy else ""
         self._applies = major.isdecimal() and int(major) >= 2
-        self._decided = {"numpy", *knowledge.load("native")["numpy"]["harmless"]}  # top-level modules
+        self._decided = {
+            "numpy",
+            *(row.module for row in packages.known() if row.suits_numpy_2),
+        }  # top-level modules
         self._seen: set[str] = set()
         self.builds: list[Numpy1Build] = []
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from envscan.knowledge import gpus, matrix
 from envscan.knowledge.labels import labelled_cuda, labelled_torch, labels
+from envscan.knowledge.packages import package
 from envscan.model.facts.builds import Accelerator, Builds, CompanionBuild, DglBuild, TorchBuild
 from envscan.model.facts.cuda import Cuda, CudaLibrary, Toolkit
 from envscan.model.facts.distributions import Distribution, Packages, normalise
@@ -99,7 +100,7 @@ def _companions(copies: Mapping[str, Distribution]) -> Iterator[CompanionBuild]:
     """A nightly's number does not tell which releases it goes with."""
     torch = copies.get("torch")
     for copy in copies.values():
-        known = torch and matrix.companion(copy.name)
+        known = package(copy.name).compiled
         if (
             torch
             and known
@@ -110,7 +111,7 @@ def _companions(copies: Mapping[str, Distribution]) -> Iterator[CompanionBuild]:
             yield CompanionBuild(
                 copy.name,
                 copy.version,
-                known.module,
+                package(copy.name).module,
                 accelerator=_accelerator(names),
                 torch=built_for,
                 torch_source=f"its build tag +{copy.local_version}" if built_for else "",

@@ -4,7 +4,7 @@ import os
 import re
 
 from envscan.knowledge.labels import labelled_cuda, labelled_torch, labels
-from envscan.knowledge.matrix import Companion, companion
+from envscan.knowledge.packages import CompiledCode, package
 from envscan.model.facts.builds import CompanionBuild, CudaMatch, TorchBuild
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
@@ -30,17 +30,17 @@ def read_companions(
     platform = snapshot.interpreter.platform if snapshot.interpreter else "linux"
     found = []
     for copy in snapshot.installed().values():
-        if known := companion(copy.name):
-            build = _read(inputs, copy, known)
+        if known := package(copy.name).compiled:
+            build = _read(inputs, copy, package(copy.name).module, known)
             if copy.name == "bitsandbytes":
                 build = bitsandbytes.refine(inputs, build, torch, platform)
-            elif build.root and (refine := READERS.get(known.module)):
+            elif build.root and (refine := READERS.get(build.module)):
                 build = refine(inputs, build)
             if known.on_gpu == "falls back" and build.accelerator == "cuda":
                 build = _with_declared_runtime(inputs, copy, build)
             found.append(build)
         elif _may_hold_kernels(copy):
-            build = _read(inputs, copy, Companion(module=copy.main_imports[0]))
+            build = _read(inputs, copy, copy.main_imports[0], CompiledCode())
             if build.architectures:
                 found.append(build)
     return tuple(found)
@@ -56,8 +56,8 @@ def _may_hold_kernels(copy: Distribution) -> bool:
     return "any" not in platforms and any(requirement.name == "torch" for requirement in copy.requires)
 
 
-def _read(inputs: Inputs, copy: Distribution, known: Companion) -> CompanionBuild:
-    folders = (os.path.join(home, *known.module.split(".")) for home in homes(copy))
+def _read(inputs: Inputs, copy: Distribution, module: str, known: CompiledCode) -> CompanionBuild:
+    folders = (os.path.join(home, *module.split(".")) for home in homes(copy))
     root = next(filter(inputs.is_folder, folders), "")
     binaries = [read_binary(inputs, path) for path in _libraries(inputs, copy, known, root)]
     main = max(binaries, key=_weight, default=Binary())
@@ -71,7 +71,7 @@ def _read(inputs: Inputs, copy: Distribution, known: Companion) -> CompanionBuil
     return CompanionBuild(
         name=copy.name,
         version=copy.version,
-        module=known.module,
+        module=module,
         root=root,
         accelerator=accelerator,
         torch=torch,
@@ -100,7 +100,7 @@ def _weight(binary: Binary) -> tuple[int, bool, bool, int]:
     return len(binary.architectures), on_gpu, bool(binary.accelerator), -len(binary.path)
 
 
-def _libraries(inputs: Inputs, copy: Distribution, known: Companion, root: str) -> list[str]:
+def _libraries(inputs: Inputs, copy: Distribution, known: CompiledCode, root: str) -> list[str]:
     if not known.binaries:
         return []
     folders = [os.path.normpath(os.path.join(root, name)) for name in known.binaries.split()] if root else []
@@ -122,7 +122,7 @@ def _built_for(copy: Distribution, tags: tuple[str, ...]) -> tuple[str, str]:
     return "", ""
 
 
-def _cuda_match(inputs: Inputs, root: str, known: Companion) -> CudaMatch:
+def _cuda_match(inputs: Inputs, root: str, known: CompiledCode) -> CudaMatch:
     """The condition under which its import refuses torch's CUDA. It differs between releases."""
     for file in known.cuda_check.split() if root else ():
         before, message, _ = read_record(inputs, root, file).partition("Detected that PyTorch and")

@@ -1,0 +1,69 @@
+"""checks/packages.toml, typed: what no installed file tells about a package.
+
+`package(name).wheels` asks about one; `[row.module for row in known() if row.exercised]` makes a list.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+from envscan.knowledge import load
+
+
+class CompiledCode(NamedTuple):
+    """Of a package that is compiled against torch or CUDA. Any other CUDA extension gets the defaults."""
+
+    binaries: str = "."  # the folders of the package whose libraries are read
+    links_torch: bool = True  # its libraries load only under the torch that they were built for
+    cuda_check: str = ""  # the files in which its import compares its CUDA version with torch's
+    operation: str = ""  # the trial that fails when its libraries did not load; by default the import
+    lazy: bool = False  # its libraries load on first use, so no trial can tell
+    on_gpu: Literal["fails", "falls back", "minor"] = "fails"  # without code for a GPU
+    loses: str = "its GPU operators"  # what stops working then
+    cpu_build_will_do: bool = False  # even for a job that needs a GPU
+
+
+class KnownPackage(NamedTuple):
+    name: str
+    module: str  # what a user imports; by default the name with underscores
+    source: str = ""
+    compiled: CompiledCode | None = None
+    compiles: Literal["", "cuda", "c"] = ""  # while the job runs
+    framework: bool = False  # an environment that has it may lack torch on purpose
+    own_cuda: bool = False  # it brings its own, and may not share a process with torch
+    suits_numpy_2: bool = False  # although it was built for NumPy 1
+    exercised: bool = False  # by --deep
+    shown: bool = False  # in a report's summary, as every compiled package is
+    checks_arguments: bool = False  # so a plain error raised inside it is the caller's
+    # For `diff`: how likely a change is the cause, and what all ranks of one job must have in common.
+    weight: Literal["", "stack", "library", "bystander"] = ""
+    ranks_share: Literal["", "version", "major"] = ""
+    # For repairs. Its wheels are on PyPI, on PyTorch's index too, at data.pyg.org, or nowhere.
+    wheels: Literal["pypi", "torch", "pyg", "none"] = "pypi"
+    setup_imports: Sequence[str] = ()  # what its setup.py imports besides torch
+    follows_torch: bool = False  # another torch needs another build of it
+    conda_name: str = ""  # where it differs
+    well_known: bool = False  # its public name is its maker's, like those on PyTorch's index
+
+
+@cache
+def package(name: str) -> KnownPackage:
+    """By normalised distribution name. One without a row gets the defaults."""
+    fields: dict[str, Any] = {"module": name.replace("-", "_")}
+    for start, end, row in _families():
+        if name.startswith(start) and name.endswith(end):
+            fields |= row
+    fields |= load("packages").get(name, {})
+    if "compiled" in fields:
+        fields["compiled"] = CompiledCode(**fields["compiled"])
+    return KnownPackage(name, **fields)
+
+
+def known() -> list[KnownPackage]:
+    """Those with a row of their own, in the file's order."""
+    return [package(name) for name in load("packages") if "*" not in name]
+
+
+@cache
+def _families() -> list[tuple[str, str, dict[str, Any]]]:
+    return [(*key.partition("*")[::2], row) for key, row in load("packages").items() if "*" in key]
