@@ -7,14 +7,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from importlib import import_module
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 import envscan
+from envscan.cli.output import COULD_NOT_SCAN, complain
 from envscan.model.errors import ScanError
 from envscan.model.redact.secrets import without_secrets
-from envscan.model.wording import printable
 from envscan.system import interruptions
 
 COMMANDS = {
@@ -27,10 +25,16 @@ COMMANDS = {
     "hook": "print a pre-flight hook for a scheduler",
     "checks": "list the checks, or describe one",
 }
-COULD_NOT_SCAN = 2
 _EXIT_CODES = (
     "exit status: 0 fit to run, 1 the environment is at fault, 2 could not scan, 3 the node is at fault"
 )
+
+
+class _Command(Protocol):
+    """A module of this package."""
+
+    def configure(self, parser: argparse.ArgumentParser) -> None: ...
+    def run(self, arguments: argparse.Namespace) -> int: ...
 
 
 class _Parser(argparse.ArgumentParser):
@@ -72,13 +76,6 @@ def main(argv: Sequence[str], default_python: str | None = None) -> int:
     return COULD_NOT_SCAN
 
 
-def complain(message: str, hint: str = "") -> None:
-    with suppress(OSError):
-        print(f"envscan: {printable(without_secrets(message))}", file=sys.stderr)
-        if hint:
-            print(f"hint: {printable(without_secrets(hint))}", file=sys.stderr)
-
-
 def _dispatch(argv: list[str], default_python: str | None) -> int:
     name = argv.pop(0) if argv and argv[0] in (*COMMANDS, "scan") else "scan"
     if name == "scan":
@@ -96,9 +93,32 @@ def _dispatch(argv: list[str], default_python: str | None) -> int:
         # An abbreviation that works today would break when an option is added.
         parser = _Parser(f"envscan {name}", description=COMMANDS[name], allow_abbrev=False)
     parser.set_defaults(default_python=default_python)
-    command = import_module(f"envscan.cli.{name}")
+    command = _imported(name)
     command.configure(parser)
-    return int(command.run(parser.parse_args(argv)))
+    return command.run(parser.parse_args(argv))
+
+
+def _imported(name: str) -> _Command:
+    command: _Command
+    if name == "which":
+        from envscan.cli import which as command
+    elif name == "explain":
+        from envscan.cli import explain as command
+    elif name == "show":
+        from envscan.cli import show as command
+    elif name == "diff":
+        from envscan.cli import diff as command
+    elif name == "fix":
+        from envscan.cli import fix as command
+    elif name == "run":
+        from envscan.cli import run as command
+    elif name == "hook":
+        from envscan.cli import hook as command
+    elif name == "checks":
+        from envscan.cli import checks as command
+    else:
+        from envscan.cli import scan as command
+    return command
 
 
 def _drop_unwritable_output() -> None:

@@ -1,11 +1,10 @@
 """`envscan checks`: list the checks, or describe one."""
 
 import argparse
-import json
 import textwrap
 
 from envscan.engine import catalogue
-from envscan.model.report import SCHEMA_VERSION
+from envscan.output.formats import as_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,11 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     checks = [catalogue.describe(arguments.id)] if arguments.id else list(catalogue.descriptions().values())
     if arguments.json:
-        print(
-            json.dumps(
-                {"schema_version": SCHEMA_VERSION, "checks": [each._asdict() for each in checks]}, indent=1
-            )
-        )
+        print(as_json(indent=1, checks=tuple(checks)), end="")
     elif arguments.id:
         [check] = checks
         print(f"{check.id}: {check.title}\n\n{textwrap.fill(check.description, 100)}")

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from envscan.api import validated
+from envscan.api import check_job
 from envscan.formats.text import decode
 from envscan.knowledge import parse_toml
 from envscan.model.errors import ScanError
 from envscan.model.facts.job import FailOn, Job
-from envscan.model.request import DEFAULT_TIMEOUT, Request
+from envscan.model.request import DEFAULT_TIMEOUT
 
 OWN_FILE = "envscan.toml"
 PROJECT_FILE = "pyproject.toml"
@@ -137,7 +137,7 @@ def _settings(table: object, path: str) -> Settings:
             fields[field] = _typed(name, value, os.path.dirname(os.path.abspath(path)))
         # The scripts are left out: an option or `run` may replace them.
         job = Job(**{name: fields[name] for name in Job._fields if name in fields and name != "scripts"})
-        validated(Request({}, "", job=job, timeout=fields.get("timeout", DEFAULT_TIMEOUT)))
+        check_job(job, fields.get("timeout", DEFAULT_TIMEOUT))
     except ScanError as error:
         raise SettingsError(f"{path}: {error}", error.hint) from None
     return Settings(**fields)

@@ -3,16 +3,17 @@
 import argparse
 import json
 import os
+import sys
 from typing import Any
 
-from envscan.cli.output import Destination, add_output_options, deliver, in_colour, to_each
+from envscan.cli.output import Destination, add_output_options, deliver, to_each
 from envscan.model.errors import ScanError
 from envscan.model.redact.personal import redactor
 from envscan.model.report import redacted
 from envscan.model.wording import printable
 from envscan.output.compare import fleet, pair, render
 from envscan.output.markdown import listing
-from envscan.output.terminal import paint
+from envscan.output.terminal import paint, wants_colour
 from envscan.sources import saved
 
 
@@ -77,6 +78,6 @@ def _deliver(lines: list[render.Line], document: dict[str, Any], destination: De
     elif destination.form == "markdown":
         text = listing("envscan diff", [line.text for line in lines])
     else:
-        colour = destination.file is None and in_colour()
+        colour = destination.file is None and wants_colour(sys.stdout)
         text = "\n".join(paint(printable(text), style, colour and bool(style)) for text, style in lines)
-    deliver(text + "\n", destination)
+    deliver(text + "\n", destination.file)

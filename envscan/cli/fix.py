@@ -9,7 +9,8 @@ from contextlib import nullcontext, suppress
 from typing import Any
 
 from envscan import api
-from envscan.cli import COULD_NOT_SCAN, complain, options
+from envscan.cli import options
+from envscan.cli.output import COULD_NOT_SCAN, complain
 from envscan.model.errors import ScanError
 from envscan.model.request import Request
 from envscan.output import plan_json, plan_script

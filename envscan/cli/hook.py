@@ -4,11 +4,12 @@ import argparse
 import os
 import sys
 
-from envscan.api import validated
-from envscan.cli import complain, hooks, options
+from envscan.api import check_job
+from envscan.cli import hooks, options
+from envscan.cli.output import complain
 from envscan.model.errors import ScanError
 from envscan.model.facts.job import Job
-from envscan.model.request import DEFAULT_TIMEOUT, Request
+from envscan.model.request import DEFAULT_TIMEOUT
 from envscan.sources.python.target import programs
 
 DEFAULT_RETRIES = 3
@@ -81,7 +82,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _refuse_mistakes(arguments: argparse.Namespace, timeout: float) -> None:
     """Now, not after the job's wait in the queue. Files are not looked for: the nodes hold them."""
     require, ignore = tuple(arguments.require or ()), tuple(arguments.ignore or ())
-    validated(Request({}, "", job=Job(require, gpus=arguments.gpus or 0, ignore=ignore), timeout=timeout))
+    check_job(Job(require, gpus=arguments.gpus or 0, ignore=ignore), timeout)
     if (arguments.retries or 0) < 0:
         raise ScanError(f"the number of retries cannot be {arguments.retries}")
     if arguments.kind == "gate":

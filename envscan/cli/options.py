@@ -84,7 +84,7 @@ def request_from(arguments: argparse.Namespace, settings: config.Settings | None
         assume_gpu=given("assume_gpu"),
         assume_driver=given("assume_driver"),
         host=given("host"),
-        progress=_show_progress if sys.stderr is not None and sys.stderr.isatty() else None,
+        progress=_show_progress if sys.stderr.isatty() else None,
     )
     return validated(request)
 

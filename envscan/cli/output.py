@@ -1,18 +1,22 @@
-"""Where a report goes, in which format, and whether it is redacted."""
+"""Where a report or a complaint goes, in which format, and whether it is redacted."""
 
 import argparse
 import contextlib
 import os
+import re
 import stat
 import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from envscan.model.errors import ScanError
+from envscan.model.redact.secrets import without_secrets
 from envscan.model.report import Report, redacted, snapshot_of
 from envscan.model.wording import printable
+from envscan.output import formats
 from envscan.output.terminal import wants_colour
 
+COULD_NOT_SCAN = 2
 HOST_FIELD = "{host}"
 _SUFFIXES = {".json": "json", ".md": "markdown", ".markdown": "markdown"}
 _STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
@@ -49,10 +53,6 @@ class Destination(NamedTuple):
     form: str
     redact: bool
 
-    @property
-    def is_standard_output(self) -> bool:
-        return self.file is None or self.file in _STANDARD_OUTPUT
-
 
 def destinations(arguments: argparse.Namespace) -> list[Destination]:
     """--format wins over the suffix of a lone file. Among several, a known suffix wins."""
@@ -80,44 +80,41 @@ def to_each(arguments: argparse.Namespace, write: Callable[[Destination], None])
 
 
 def emit(report: Report, arguments: argparse.Namespace) -> None:
-    to_each(arguments, lambda destination: _emit(report, destination, getattr(arguments, "verbose", False)))
+    to_each(arguments, lambda destination: _emit(report, destination, arguments.verbose))
 
 
 def _emit(report: Report, destination: Destination, verbose: bool) -> None:
-    target, form = destination.file or "", destination.form
-    shown = report
-    if destination.redact:
-        shown = redacted(report, keep_host=HOST_FIELD in target)
-    if destination.is_standard_output:
-        print_text(_render(shown, form, in_colour(), verbose))
-        return
-    path = target.replace(HOST_FIELD, _node_name(report)) if HOST_FIELD in target else target
+    path = "-" if destination.file is None else destination.file
+    shown = redacted(report, keep_host=HOST_FIELD in path) if destination.redact else report
+    colour = path in _STANDARD_OUTPUT and wants_colour(sys.stdout)
+    text = formats.render(shown, destination.form, colour, verbose)
+    if HOST_FIELD in path:
+        path = path.replace(HOST_FIELD, _as_file_name(node_name(report)))
     try:
-        write_file(path, _render(shown, form, False, verbose))
+        deliver(text, path)
     except ScanError:
-        print_text(_render(shown, form, False, verbose))  # the scan is not lost
+        print_text(text)  # the scan is not lost
         raise
-    if sys.stderr is not None and sys.stderr.isatty():
+    if path not in _STANDARD_OUTPUT and sys.stderr.isatty():
         print(f"envscan: {report.verdict}; the report is in {printable(path)}", file=sys.stderr)
 
 
-def in_colour() -> bool:
-    return sys.stdout is not None and wants_colour(sys.stdout)
-
-
-def deliver(text: str, destination: Destination) -> None:
-    if destination.is_standard_output:
+def deliver(text: str, file: str | None) -> None:
+    if file is None or file in _STANDARD_OUTPUT:
         print_text(text)
     else:
-        write_file(destination.file or "", text)
+        write_file(file, text)
 
 
 def print_text(text: str) -> None:
-    if sys.stdout is None:  # closed: only the exit status is wanted
-        return
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    sys.stdout.flush()
+    print(text, end="", flush=True)
+
+
+def complain(message: str, hint: str = "") -> None:
+    with contextlib.suppress(OSError):
+        print(f"envscan: {printable(without_secrets(message))}", file=sys.stderr)
+        if hint:
+            print(f"hint: {printable(without_secrets(hint))}", file=sys.stderr)
 
 
 def write_file(path: str, text: str) -> None:
@@ -156,34 +153,13 @@ def _replace(path: str, data: bytes, mode: int | None) -> None:
         raise
 
 
-def _node_name(report: Report) -> str:
+def node_name(report: Report) -> str:
     snapshot = snapshot_of(report)
-    name = snapshot.variables.get("SLURMD_NODENAME") or snapshot.machine.host.name
-    if not name:
-        import socket
-
-        name = socket.gethostname()
-    # The name may come from someone else's report: it must not lead out of the folder.
-    return "".join(char if char.isalnum() or char in "._-" else "_" for char in name).strip(".") or "unknown"
+    return snapshot.variables.get("SLURMD_NODENAME") or snapshot.machine.host.name
 
 
-def _render(report: Report, form: str, colour: bool, verbose: bool) -> str:
-    if form == "json":
-        return _json(report)
-    if form == "markdown":
-        from envscan.output import markdown
+def _as_file_name(node: str) -> str:
+    """The name may come from someone else's report: it must not lead out of the folder."""
+    import socket
 
-        return markdown.render(report)
-    from envscan.output import text
-
-    return text.render(report, colour, verbose).rstrip("\n") + "\n"
-
-
-def _json(report: Report) -> str:
-    """Findings are indented for people. A section of the snapshot takes one line, which is much faster."""
-    import json
-
-    document = report.to_dict(redact=False)
-    sections = (f'    "{name}": {json.dumps(value)}' for name, value in document.pop("snapshot").items())
-    head = json.dumps(document, indent=2).removesuffix("\n}")
-    return head + ',\n  "snapshot": {\n' + ",\n".join(sections) + "\n  }\n}\n"
+    return re.sub(r"[^\w.-]", "_", node or socket.gethostname()).strip(".") or "unknown"

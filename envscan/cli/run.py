@@ -8,18 +8,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout, suppress
 
-from envscan.api import report_on
-from envscan.cli import COULD_NOT_SCAN, config, handover, options, output
+from envscan.api import gate, report_on
+from envscan.cli import handover, options, output
+from envscan.cli.output import COULD_NOT_SCAN
 from envscan.model.errors import ScanError
-from envscan.model.facts.job import Job
 from envscan.model.redact.secrets import without_secrets
-from envscan.model.report import Report, snapshot_of
-from envscan.model.request import Request
+from envscan.model.report import Report, counts, snapshot_of
 from envscan.model.wording import printable
 from envscan.output.terminal import wants_colour
-from envscan.sources.job.command import Target, target_of
-from envscan.sources.job.grants import granted_gpus
-from envscan.sources.python.target import find, users_program
 
 # As in a shell.
 CANNOT_EXECUTE = 126
@@ -47,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not (command or arguments.check):
         raise ScanError("there is no command to run", "as in: envscan run -- python train.py")
     variables = handover.inherited_variables()
-    program = Target(variables, "").locate(command[0]) if command else ""
+    program = gate.program_called(command[0], variables) if command else ""
     if program is None:
         if os.path.dirname(command[0]) and os.path.exists(command[0]):
             return _cannot_start(command[0], "it is not a program that can be run", CANNOT_EXECUTE)
@@ -71,16 +67,13 @@ def _gate(arguments: argparse.Namespace, command: Sequence[str], variables: Mapp
         return _unscanned(ScanError("the working folder no longer exists"), bool(arguments.strict))
     # A mistake up to here is the user's own, and stops the job: a typo must not switch the gate off.
     settings = options.settings_from(arguments)
-    request = options.request_from(arguments, settings)
-    if arguments.python is not None and not arguments.node_only:
-        find(arguments.python, variables)
-    if request.host is not None:
-        from envscan.sources import saved
-
-        saved.load(request.host)
+    request = options.request_from(arguments, settings)._replace(variables=variables)
+    chosen = (*vars(arguments).items(), ("gpus", settings.gpus))
+    given = {name for name, value in chosen if value is not None}
+    gate.open_named(request, given)
     strict = bool(settings.strict if arguments.strict is None else arguments.strict)
     try:
-        report = report_on(_for_command(request, arguments, settings, command, variables))
+        report = report_on(gate.for_command(request, command, given))
     except Exception as error:  # not even a bug in envscan may cost a job its place in the queue
         if os.environ.get("ENVSCAN_DEBUG") and not isinstance(error, ScanError):
             raise
@@ -89,45 +82,6 @@ def _gate(arguments: argparse.Namespace, command: Sequence[str], variables: Mapp
     with suppress(OSError):
         _tell(report, arguments, status)
     return status
-
-
-def _for_command(
-    request: Request,
-    arguments: argparse.Namespace,
-    settings: config.Settings,
-    command: Sequence[str],
-    variables: Mapping[str, str],
-) -> Request:
-    target = target_of(command, variables, request.working_folder)
-    job = request.job
-    if arguments.gpus is None and settings.gpus is None and not (request.assume_gpu or request.host):
-        job = job._replace(gpus=granted_gpus(target.variables))
-    python = arguments.python or target.python or request.python
-    if command and not job.node_only:
-        if target.is_known and not arguments.script:  # the command's own program replaces the file's
-            job = job._replace(scripts=())
-        if target.without_site:
-            raise ScanError("with -S, Python finds no installed package until the job sets its own path")
-        if python or job.has_scope or any(users_program(n, target.variables) for n in ("python", "python3")):
-            job = _with_scope(job, target)
-        else:  # a node without Python has no torch to be at fault
-            job = job._replace(node_only=True)
-    return request._replace(
-        variables=target.variables, working_folder=target.working_folder, python=python, job=job
-    )
-
-
-def _with_scope(job: Job, target: Target) -> Job:
-    # The command's script goes first: its folder is where the required modules are looked for too.
-    return job._replace(
-        require=tuple(dict.fromkeys((*target.require, *job.require))),
-        scripts=tuple(dict.fromkeys((*target.scripts, *job.scripts))),
-        if_installed=target.if_installed,
-        module=target.module,
-        statements=target.statements,
-        application=target.application,
-        python_flags=target.python_flags,
-    )
 
 
 def _tell(report: Report, arguments: argparse.Namespace, status: int) -> None:
@@ -148,15 +102,12 @@ def _tell(report: Report, arguments: argparse.Namespace, status: int) -> None:
 def _findings(report: Report, status: int) -> list[str]:
     from envscan.output import text
 
-    snapshot = snapshot_of(report)
-    node = snapshot.variables.get("SLURMD_NODENAME") or snapshot.machine.host.name
-    subject = f"{snapshot.interpreter.executable} on {node}" if snapshot.interpreter else node
+    python, node = snapshot_of(report).interpreter, output.node_name(report)
+    subject = f"{python.executable} on {node}" if python else node
     outcome = "; the job is not started" if status else "" if report.complete else "; the job runs anyway"
     lines = [printable(f"envscan: {subject}: {text.verdict_line(report)}{outcome}")]
-    colour = sys.stderr is not None and wants_colour(sys.stderr)
-    for finding in report.findings:
-        if finding.severity != "info" and not finding.waived:
-            lines += text.finding_lines(finding, colour)
+    for finding in filter(counts, report.findings):
+        lines += text.finding_lines(finding, wants_colour(sys.stderr))
     return lines
 
 
@@ -175,8 +126,7 @@ def _cannot_start(name: str, reason: str, status: int) -> int:
 
 def _say(*lines: str) -> None:
     """In one write, so that ranks which share a log do not interleave. A lost log stops no job."""
-    if sys.stderr is not None:
-        data = "".join(f"{line}\n" for line in lines).encode(sys.stderr.encoding, "backslashreplace")
-        with suppress(OSError):
-            while data:
-                data = data[os.write(sys.stderr.fileno(), data) :]
+    data = "".join(f"{line}\n" for line in lines).encode(sys.stderr.encoding, "backslashreplace")
+    with suppress(OSError):
+        while data:
+            data = data[os.write(sys.stderr.fileno(), data) :]

@@ -2,13 +2,8 @@
 
 import argparse
 
-from envscan.api import assess
+from envscan.api.show import reopen
 from envscan.cli.output import add_output_options, emit
-from envscan.engine import catalogue
-from envscan.model.redact.commands import pasteable
-from envscan.model.redact.personal import is_redacted
-from envscan.model.report import Fix, Report
-from envscan.sources import saved
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,17 +17,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    for waiver in arguments.ignore:
-        catalogue.describe(waiver.partition(":")[0])
-    snapshot = saved.load(arguments.report)
-    job = snapshot.job
-    job = job._replace(fail_on=arguments.fail_on or job.fail_on, ignore=(*job.ignore, *arguments.ignore))
-    snapshot = snapshot._replace(job=job)
-    report = assess(snapshot)
-    if is_redacted(snapshot):
-        findings = [
-            finding._replace(fix=Fix(*pasteable(*finding.fix, snapshot))) for finding in report.findings
-        ]
-        report = Report(findings, report.unchecked, snapshot)
+    report = reopen(arguments.report, arguments.fail_on, arguments.ignore)
     emit(report, arguments)
     return report.exit_code

@@ -34,12 +34,22 @@ def unpacked(stream: IO[bytes]) -> IO[bytes]:
     for mark, what in _NOT_TEXT.items():
         if head.startswith(mark):
             raise OSError(f"it is {what}, not text")
-    for mark, module in ((b"\x1f\x8b", "gzip"), (b"BZh9", "bz2"), (b"\xfd7zXZ", "lzma")):
-        if head.startswith(mark):
-            try:
-                return io.BufferedReader(_Unpacking(__import__(module).open(stream)))
-            except ImportError:
-                raise OSError(f"it is compressed, and this Python was built without {module}") from None
+    try:
+        if head.startswith(b"\x1f\x8b"):
+            import gzip
+
+            return io.BufferedReader(_Unpacking(gzip.GzipFile(fileobj=stream, mode="rb")))
+        if head.startswith(b"BZh9"):
+            import bz2
+
+            return io.BufferedReader(_Unpacking(bz2.BZ2File(stream)))
+        if head.startswith(b"\xfd7zXZ"):
+            import lzma
+
+            return io.BufferedReader(_Unpacking(lzma.LZMAFile(stream)))
+    except ImportError as error:
+        module = str(error.name).lstrip("_")
+        raise OSError(f"it is compressed, and this Python was built without {module}") from None
     return stream
 
 

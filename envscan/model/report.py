@@ -77,6 +77,11 @@ class Report:
         return f"<envscan.Report {self.verdict} {[finding.id for finding in self.findings]}>"
 
 
+def counts(finding: Finding) -> bool:
+    """Whether it bears on the verdict."""
+    return finding.severity in ("error", "warning") and not finding.waived
+
+
 def snapshot_of(report: Report) -> Snapshot:
     """For envscan's own use: the snapshot's classes are not public, only its JSON is."""
     return report._snapshot

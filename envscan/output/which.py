@@ -1,9 +1,20 @@
-"""The answer of `envscan which`, as lines of text."""
+"""The answer of `envscan which`."""
 
 from collections.abc import Iterator
 
+from envscan.model.redact.secrets import scrubbed
+from envscan.model.wording import printable
+from envscan.output import formats
 from envscan.sources.native.which import LibrarySearch, RankedCopy
 from envscan.sources.python.imports.which import ModuleCopy, ModuleSearch
+
+
+def render(result: LibrarySearch | ModuleSearch, executable: str, as_json: bool) -> str:
+    if as_json:
+        kind = "library" if isinstance(result, LibrarySearch) else "module"
+        return formats.as_json(kind=kind, **scrubbed(result)._asdict())
+    lines = library_lines(result) if isinstance(result, LibrarySearch) else module_lines(result, executable)
+    return "".join(f"{printable(line)}\n" for line in scrubbed(list(lines)))
 
 
 def library_lines(result: LibrarySearch) -> Iterator[str]:

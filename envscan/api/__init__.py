@@ -1,4 +1,7 @@
-"""The scan as a Python call."""
+"""The scan as a Python call. The modules beside this one join the lower layers for the other commands.
+
+The engine is imported where it is used: `show` starts no probe, and `diff` of many reports judges none.
+"""
 
 import math
 import os
@@ -6,9 +9,6 @@ import sys
 from collections.abc import Callable, Iterable, Mapping
 from typing import IO, TYPE_CHECKING
 
-from envscan.engine import catalogue
-from envscan.engine.examine import examine
-from envscan.engine.judge import judge
 from envscan.model.errors import ScanError, failure_text
 from envscan.model.facts import Unchecked
 from envscan.model.facts.job import FailOn, Job
@@ -78,11 +78,15 @@ def scan(
 
 def report_on(request: Request) -> Report:
     """Scan a live environment."""
+    from envscan.engine.examine import examine
+
     return _with_fixes(examine(request))
 
 
 def assess(snapshot: Snapshot) -> Report:
     """Judge a snapshot from elsewhere: a saved report, or pasted text."""
+    from envscan.engine.judge import judge
+
     return _with_fixes(judge(snapshot))
 
 
@@ -90,7 +94,7 @@ def plan_repair(request: Request, offline: bool, say: Callable[[str], None]) -> 
     """The plan of `envscan fix`."""
     from envscan.repair.live import prepare
 
-    return prepare(Scanner(examine, judge), request, offline, say)
+    return prepare(_scanner(), request, offline, say)
 
 
 def apply_repair(
@@ -103,7 +107,14 @@ def apply_repair(
 ) -> "Applied":
     from envscan.repair.apply import carry_out
 
-    return carry_out(Scanner(examine, judge), plan, request, shell, offline, journal, tell)
+    return carry_out(_scanner(), plan, request, shell, offline, journal, tell)
+
+
+def _scanner() -> Scanner:
+    from envscan.engine.examine import examine
+    from envscan.engine.judge import judge
+
+    return Scanner(examine, judge)
 
 
 def _with_fixes(judgement: Judgement) -> Report:
@@ -150,12 +161,7 @@ def explain(reading: "Reading", report: Report | None = None) -> "Explanation":
 def validated(request: Request) -> Request:
     """The request, or a ScanError that names what is wrong with it."""
     job = request.job
-    if not (request.timeout > 0 and math.isfinite(request.timeout)):
-        raise ScanError(f"the timeout must be a positive number of seconds, not {request.timeout}")
-    if job.gpus < 0:
-        raise ScanError(f"the number of GPUs cannot be {job.gpus}")
-    if job.fail_on not in ("error", "warning", "never"):
-        raise ScanError(f"fail-on must be error, warning or never, not {job.fail_on!r}")
+    check_job(job, request.timeout)
     assumes = request.assume_gpu is not None or request.assume_driver is not None
     if request.host is not None and assumes:
         raise ScanError(
@@ -171,6 +177,19 @@ def validated(request: Request) -> Request:
         )
     if job.deep and not request.confirm:
         raise ScanError("--deep imports from the target, which --no-confirm forbids")
+    return request
+
+
+def check_job(job: Job, timeout: float = DEFAULT_TIMEOUT) -> None:
+    """Raises ScanError for what would be wrong in any request."""
+    from envscan.engine import catalogue
+
+    if not (timeout > 0 and math.isfinite(timeout)):
+        raise ScanError(f"the timeout must be a positive number of seconds, not {timeout}")
+    if job.gpus < 0:
+        raise ScanError(f"the number of GPUs cannot be {job.gpus}")
+    if job.fail_on not in ("error", "warning", "never"):
+        raise ScanError(f"fail-on must be error, warning or never, not {job.fail_on!r}")
     for module in job.require:
         if not all(part.isidentifier() for part in module.split(".")):
             raise ScanError(
@@ -181,7 +200,6 @@ def validated(request: Request) -> Request:
             raise ScanError(f"cannot read the script {script}")
     for waiver in job.ignore:
         catalogue.describe(waiver.partition(":")[0])
-    return request
 
 
 def _as_environ(variables: Mapping[str, str]) -> dict[str, str]:
