@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, DropPathEntry, Fault, Remove, Step
+from envscan.model.versions import admits
 
 _PLACES = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH"}
 
@@ -35,17 +36,8 @@ def _fits_better(hidden: Distribution, used: Distribution, others: Sequence[Dist
     names = {copy.name for copy in others}
     pins = [need for copy in others for need in copy.requires if need.name == used.name and not need.met]
     if pins:
-        return all(_admits(need.specifier, hidden.version) for need in pins)
+        return all(admits(need.specifier, hidden.version) for need in pins)
     return any(not need.met and need.name in names for need in used.requires)
-
-
-def _admits(specifier: str, version: str) -> bool:
-    from packaging.specifiers import SpecifierSet
-
-    try:
-        return SpecifierSet(specifier).contains(version, prereleases=True)
-    except ValueError:
-        return False
 
 
 def _blame(fault: Fault, used: Distribution, hidden: Distribution, snapshot: Snapshot) -> Fault:

@@ -1,6 +1,6 @@
 """The advisories of checks/advisories, typed. docs/matrix.md describes their format."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import accumulate
 from typing import NamedTuple
@@ -22,14 +22,17 @@ class Advisory(NamedTuple):
     severity: Severity
     summary: str
     source: str
-    blame: tuple[str, ...]
-    cases: tuple[Case, ...]  # the first that holds counts
-    advice: str
-    trial: Trial | None
-    stops_import: bool
-    gpus: int
-    platform: str
-    enforces: tuple[str, ...]  # requirements of `package` whose versions its import checks
+    blame: Sequence[str]
+    cases: Sequence[Case]  # the first that holds counts
+    fails: str = ""
+    advice: str = ""
+    gpus: int = 0
+    platform: str = ""
+    enforces: Sequence[str] = ()  # requirements of `package` whose versions its import checks
+
+    @property
+    def trial(self) -> Trial | None:
+        return Trial(self.module, "" if self.fails == "import" else self.fails) if self.fails else None
 
 
 def about(installed: Container[str]) -> Iterator[Advisory]:
@@ -42,22 +45,6 @@ def about(installed: Container[str]) -> Iterator[Advisory]:
 
 @cache
 def advisory(name: str) -> Advisory:
-    entry = load(f"advisories/{name}")
-    package = entry["package"]
-    module, fails = entry.get("module", package.replace("-", "_")), entry.get("fails", "")
-    return Advisory(
-        id=name,
-        package=package,
-        module=module.partition(".")[0],
-        severity=entry["severity"],
-        summary=entry["summary"],
-        source=entry["source"],
-        blame=tuple(entry.get("blame", [package])),
-        cases=tuple(Case(**case) for case in entry["cases"]),
-        advice=entry.get("advice", ""),
-        trial=Trial(module, "" if fails == "import" else fails) if fails else None,
-        stops_import=fails == "import" and "." not in module,
-        gpus=entry.get("gpus", 0),
-        platform=entry.get("platform", ""),
-        enforces=tuple(entry.get("enforces", ())),
-    )
+    entry = {key: value for key, value in load(f"advisories/{name}").items() if key in Advisory._fields}
+    defaults = {"id": name, "module": entry["package"].replace("-", "_"), "blame": [entry["package"]]}
+    return Advisory(**defaults | entry)._replace(cases=[Case(**case) for case in entry["cases"]])

@@ -4,7 +4,7 @@ import re
 import sys
 from typing import Literal
 
-from envscan.knowledge import load
+from envscan.knowledge import load, matrix
 from envscan.model.errors import ScanError
 from envscan.model.facts.machine import Driver, Gpu
 
@@ -50,9 +50,7 @@ def _words(name: str) -> str:
 
 
 def _assumed_gpus(text: str, needed: int) -> tuple[Gpu, ...]:
-    name, colon, count = (
-        part.strip() for part in text.removeprefix("gpu:").partition(":")
-    )  # as Slurm's --gres
+    name, colon, count = map(str.strip, text.removeprefix("gpu:").partition(":"))  # as Slurm's --gres
     if colon and not (re.fullmatch("[0-9]{1,3}", count) and 1 <= int(count) <= MOST_GPUS):
         raise ScanError(
             f"--assume-gpu: the count in {text!r} is not a number from 1 to {MOST_GPUS}", _GPU_HINT
@@ -70,8 +68,6 @@ def _assumed_gpus(text: str, needed: int) -> tuple[Gpu, ...]:
 
 
 def _assumed_driver(text: str) -> Driver:
-    from envscan.knowledge import matrix
-
     match = re.fullmatch(r"[rRvV]?([1-9][0-9]{2}(?:\.[0-9]{1,3}){0,2})", text.strip())
     if match is None:
         hint = "give nvidia-smi's Driver Version, such as 535.104.05 or 535, and not its CUDA Version"

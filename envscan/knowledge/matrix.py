@@ -4,13 +4,13 @@ Versions are text. Where the tables are silent the answer is "", None or "unknow
 `platform` is `sys.platform`; an architecture is `sm_86`, `sm_90a` or, for PTX, `compute_90`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from envscan.knowledge import load
 from envscan.model.faults import Severity
-from envscan.model.versions import compare, major, matches, numbers, series
+from envscan.model.versions import compare, major, matches, numbers, release, series
 
 # minor: cubins run by minor-version compatibility, but this toolkit's PTX does not compile.
 DriverFit = Literal["full", "minor", "too old", "unknown"]
@@ -22,29 +22,25 @@ def _rows(file: str, table: str) -> list[Any]:
     return rows
 
 
-def _first(file: str, table: str, version: str) -> list[Any] | None:
-    """The rest of the first row whose specifier holds `version`."""
-    return next((row[1:] for row in _rows(file, table) if matches(version, row[0])), None)
+def _first(file: str, table: str, version: str, column: int = 1) -> Any:
+    """From the first row whose specifier holds `version`."""
+    return next((row[column] for row in _rows(file, table) if matches(version, row[0])), None)
 
 
-def _driver_column(platform: str) -> int:
-    return 2 if platform == "win32" else 1
+def _drivers(table: str, platform: str) -> dict[str, str]:
+    """By toolkit, oldest first."""
+    return {cuda: windows if platform == "win32" else linux for cuda, linux, windows in _rows("cuda", table)}
 
 
 def paired_driver(cuda: str, platform: str = "linux") -> str:
     """The oldest driver with every feature of this toolkit, its PTX included."""
-    rows = _rows("cuda", "paired_driver")
-    return next((row[_driver_column(platform)] for row in rows if row[0] == series(cuda)), "")
+    return _drivers("paired_driver", platform).get(series(cuda), "")
 
 
 def minimum_driver(cuda: str, platform: str = "linux") -> str:
     """The oldest driver on which this toolkit's programs start at all."""
-    paired = paired_driver(cuda, platform)
-    for row in _rows("cuda", "minor_version_floor"):
-        if major(row[0]) == major(cuda):
-            floor: str = row[_driver_column(platform)]
-            return paired if paired and compare(paired, floor) < 0 else floor
-    return paired
+    floor = _drivers("minor_version_floor", platform).get(str(major(cuda)))
+    return min(filter(None, (floor, paired_driver(cuda, platform))), key=numbers, default="")
 
 
 def _reaches(driver: str, needed: str) -> bool:
@@ -55,8 +51,8 @@ def _reaches(driver: str, needed: str) -> bool:
 
 def driver_cuda(driver: str, platform: str = "linux") -> str:
     """The newest toolkit in the tables that this driver supports in full."""
-    rows = _rows("cuda", "paired_driver")
-    return next((row[0] for row in reversed(rows) if _reaches(driver, row[_driver_column(platform)])), "")
+    paired = reversed(_drivers("paired_driver", platform).items())
+    return next((cuda for cuda, needed in paired if _reaches(driver, needed)), "")
 
 
 def driver_fit(cuda: str, driver: str = "", supported: str = "", platform: str = "linux") -> DriverFit:
@@ -80,16 +76,14 @@ def driver_fit(cuda: str, driver: str = "", supported: str = "", platform: str =
     if paired and _reaches(driver, paired):
         return "full"
     if not minimum:
-        newest = _rows("cuda", "paired_driver")[-1]
-        behind = compare(cuda, newest[0]) > 0 and not _reaches(driver, newest[_driver_column(platform)])
-        return "too old" if behind else "unknown"
+        newest, needed = _drivers("paired_driver", platform).popitem()
+        return "too old" if compare(cuda, newest) > 0 and not _reaches(driver, needed) else "unknown"
     return "minor" if _reaches(driver, minimum) else "too old"
 
 
-def last_driver_branch(capability: str) -> str:
-    """The last driver branch for a GPU generation that NVIDIA has retired."""
-    row = _first("cuda", "last_driver_branch", capability)
-    return row[0] if row else ""
+def runtime_of(cuda: str) -> str:
+    """Before CUDA 11, each minor version has a runtime of its own. Every 11.x has libcudart.so.11.0."""
+    return release(cuda, 1 if numbers(cuda) >= (11,) else 2)
 
 
 def architecture(capability: str) -> str:
@@ -137,29 +131,27 @@ def capability_toolkits(capability: str) -> tuple[str, str] | None:
     return next(((first, last) for name, first, last in rows if name == capability), None)
 
 
-def toolkit_supports(cuda: str, capability: str) -> bool | None:
-    span = capability_toolkits(capability)
-    if span is None or not numbers(cuda):
-        return None
-    first, last = span
-    return compare(series(cuda), first) >= 0 and (not last or compare(series(cuda), last) <= 0)
+def toolkit_gap(cuda: str, capability: str) -> Literal["", "too old", "too new"]:
+    """Why this toolkit is known not to compile for a compute capability."""
+    first, last = capability_toolkits(capability) or ("", "")
+    if last and compare(series(cuda), last) > 0:
+        return "too new"
+    return "too old" if first and matches(cuda, f"<{first}") else ""
 
 
 def newest_gcc(cuda: str) -> int | None:
     """The newest gcc major that this toolkit's nvcc accepts. Its own host_config.h outranks this."""
-    row = _first("cuda", "newest_gcc", cuda)
-    return row[0] if row else None
+    return _first("cuda", "newest_gcc", cuda) or None
 
 
 def cudnn_fits(cudnn: str, cuda: str) -> bool | None:
     """Whether this cuDNN release has any build for this toolkit."""
-    row = _first("cuda", "cudnn", cudnn)
-    return matches(cuda, row[0]) if row and numbers(cuda) else None
+    toolkits = _first("cuda", "cudnn", cudnn)
+    return matches(cuda, toolkits) if toolkits and numbers(cuda) else None
 
 
 def cudnn_lowest_capability(cudnn: str) -> str:
-    row = _first("cuda", "cudnn", cudnn)
-    return row[1] if row else ""
+    return _first("cuda", "cudnn", cudnn, 2) or ""
 
 
 def variant_of(cuda: str) -> str:
@@ -174,13 +166,12 @@ def cuda_of(variant: str) -> str:
 
 
 class TorchRelease(NamedTuple):
-    versions: tuple[str, ...]  # the patch releases of one series, oldest first
-    pythons: tuple[str, ...]  # the oldest and the newest
-    variants: tuple[str, ...]  # CUDA variants, oldest first; `cpu` always exists
+    versions: Sequence[str]  # the patch releases of one series, oldest first
+    pythons: Sequence[str]  # the oldest and the newest
+    variants: Sequence[str]  # CUDA variants, oldest first; `cpu` always exists
     default: str  # the variant on PyPI for Linux x86-64
     cudnn: str  # of the default variant
-    torchvision: tuple[str, ...]  # the partner of each of `versions`
-    torchaudio: tuple[str, ...]
+    partners: Mapping[str, Sequence[str]]  # package -> its release for each of `versions`
 
     @property
     def series(self) -> str:
@@ -193,16 +184,11 @@ class TorchRelease(NamedTuple):
 @cache
 def torch_releases() -> tuple[TorchRelease, ...]:
     """Oldest first."""
-    return tuple(
-        TorchRelease._make(
-            tuple(row[key]) if type(row[key]) is list else row[key] for key in TorchRelease._fields
-        )
-        for row in _rows("torch", "releases")
-    )
+    return tuple(TorchRelease(**row) for row in _rows("torch", "releases"))
 
 
 def torch_release(version: str) -> TorchRelease | None:
-    return next((release for release in torch_releases() if release.series == series(version)), None)
+    return next((each for each in torch_releases() if each.series == series(version)), None)
 
 
 def torch_index(variant: str) -> str:
@@ -221,30 +207,24 @@ def torch_architectures(version: str, variant: str, machine: str = "x86_64") -> 
 
 
 def partner(name: str, torch: str) -> str:
-    """The version of torchvision or torchaudio that goes with exactly this torch."""
-    release = torch_release(torch)
-    if release is None or name not in ("torchvision", "torchaudio"):
-        return ""
-    pairs = zip(release.versions, getattr(release, name), strict=True)
-    return next((str(other) for version, other in pairs if compare(version, torch) == 0), "")
+    """The release of a package such as torchvision that goes with exactly this torch."""
+    known = torch_release(torch)
+    pairs = zip(known.versions, known.partners.get(name, ()), strict=False) if known else ()
+    return next((other for version, other in pairs if compare(version, torch) == 0), "")
 
 
 def partner_series(name: str, version: str) -> str:
-    """The torch series that this torchvision or torchaudio is for; "" unless it serves exactly one."""
+    """The torch series that this release of such a package is for; "" unless it serves exactly one."""
     found = [
-        release.series
-        for release in torch_releases()
-        if name in ("torchvision", "torchaudio") and series(getattr(release, name)[0]) == series(version)
+        each for each in torch_releases() if series(version) in map(series, each.partners.get(name, ())[:1])
     ]
-    return found[0] if len(found) == 1 else ""
+    return found[0].series if len(found) == 1 else ""
 
 
 class DglRelease(NamedTuple):
     version: str
     on_pypi: bool  # as a CPU wheel for Linux x86-64
-    torch: tuple[
-        str, ...
-    ]  # what it ships adapters for and accepts; `2.4` is a series with an unknown patch list
+    torch: tuple[str, ...]  # what it ships adapters for; `2.4` is a series with an unknown patch list
 
     def serves(self, torch: str) -> bool:
         """DGL matches torch's version as text, cut at `+`: `2.3.0.post100` has no adapter."""
@@ -261,23 +241,23 @@ def dgl_releases() -> tuple[DglRelease, ...]:
 
 
 def dgl_releases_for(torch: str) -> tuple[DglRelease, ...]:
-    return tuple(release for release in dgl_releases() if release.serves(torch))
+    return tuple(each for each in dgl_releases() if each.serves(torch))
 
 
 def dgl_adapters(version: str) -> tuple[str, ...]:
     """Every torch release that this DGL ships libraries for; () if that is not known."""
-    release = next((each for each in dgl_releases() if each.version == version), None)
+    dgl = next((each for each in dgl_releases() if each.version == version), None)
     known = (torch for each in torch_releases() for torch in each.versions)
-    return tuple(filter(release.serves, known)) if release else ()
+    return tuple(filter(dgl.serves, known)) if dgl else ()
 
 
 def dgl_imports_graphbolt(version: str) -> bool:
-    return _first("dgl", "imports_graphbolt", version) is not None
+    return any(matches(version, row[0]) for row in _rows("dgl", "imports_graphbolt"))
 
 
 def dgl_source(version: str, torch: str, variant: str = "cpu") -> tuple[str, str]:
     """The distribution's name and the page for `pip install -f` that hold this DGL build."""
-    cpu_page, cuda_page, name = _first("dgl", "indexes", version) or _rows("dgl", "indexes")[-1][1:]
+    _, cpu_page, cuda_page, name = next(row for row in _rows("dgl", "indexes") if matches(version, row[0]))
     name, page = ("dgl", cpu_page) if variant == "cpu" else (name, cuda_page)
     page = load("matrix/dgl")["indexes"]["base"] + page
     return name.format(variant=variant), page.format(variant=variant, torch=series(torch))
@@ -285,11 +265,9 @@ def dgl_source(version: str, torch: str, variant: str = "cpu") -> tuple[str, str
 
 def dgl_oldest_torch(version: str) -> str:
     """Below this torch, `import dgl` raises."""
-    row = _first("dgl", "oldest_torch", version)
-    return row[0] if row else ""
+    return _first("dgl", "oldest_torch", version) or ""
 
 
 def dgl_without_adapter(version: str) -> tuple[Severity, str] | None:
     """How grave a missing tensor adapter is in this DGL, and what follows from it."""
-    row = _first("dgl", "missing_adapter", version)
-    return (row[0], row[1]) if row else None
+    return next((tuple(row[1:]) for row in _rows("dgl", "missing_adapter") if matches(version, row[0])), None)

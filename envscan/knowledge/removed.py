@@ -1,6 +1,6 @@
 """checks/removed-names.toml: names that packages dropped or added, and bounds that no metadata has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from envscan.knowledge import load
 class Removal(NamedTuple):
     provider: str
     module: str
-    names: tuple[str, ...]  # empty: the module itself went, with all below it
+    names: Sequence[str]  # empty: the module itself went, with all below it
     present_in: str
     removed_in: str
     source: str
@@ -19,7 +19,7 @@ class Removal(NamedTuple):
 class Addition(NamedTuple):
     provider: str
     module: str
-    names: list[str]
+    names: Sequence[str]
     absent_in: str
     added_in: str
     source: str
@@ -37,32 +37,28 @@ class Bound(NamedTuple):
 
 
 @cache
-def removals() -> tuple[Removal, ...]:
-    rows = load("removed-names")["removed"]
-    return tuple(Removal(**{**row, "names": tuple(row.get("names", ()))}) for row in rows)
+def removals() -> list[Removal]:
+    return [Removal(**{"names": (), **row}) for row in load("removed-names")["removed"]]
 
 
 @cache
-def bounds() -> tuple[Bound, ...]:
-    return tuple(Bound(**row) for row in load("removed-names")["bounds"])
-
-
-def removal(provider: str, module: str, name: str = "") -> Removal | None:
-    dotted = f"{module}.{name}."
-    for row in removals():
-        gone = [f"{row.module}.{each}." for each in row.names] or [f"{row.module}."]
-        if row.provider == provider and dotted.startswith(tuple(gone)):
-            return row
-    return None
-
-
 def additions() -> list[Addition]:
     return [Addition(**row) for row in load("removed-names")["added"]]
 
 
+@cache
+def bounds() -> list[Bound]:
+    return [Bound(**row) for row in load("removed-names")["bounds"]]
+
+
+def removal(provider: str, module: str, name: str = "") -> Removal | None:
+    return next((row for row in removals() if _covers(row, provider, module, name)), None)
+
+
 def addition(provider: str, module: str, name: str = "") -> Addition | None:
-    dotted = f"{module}.{name}."
-    for row in additions():
-        if row.provider == provider and any(dotted.startswith(f"{row.module}.{each}.") for each in row.names):
-            return row
-    return None
+    return next((row for row in additions() if _covers(row, provider, module, name)), None)
+
+
+def _covers(row: Removal | Addition, provider: str, module: str, name: str) -> bool:
+    changed = [f"{row.module}.{each}." for each in row.names] or [f"{row.module}."]
+    return row.provider == provider and f"{module}.{name}.".startswith(tuple(changed))

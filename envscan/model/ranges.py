@@ -1,14 +1,11 @@
-"""Version specifiers as ranges. Text that is no specifier, as metadata may hold, constrains nothing."""
+"""Arithmetic on version specifiers, for the planner. Text that is no specifier constrains nothing."""
 
 from packaging.specifiers import InvalidSpecifier, Specifier, SpecifierSet
 from packaging.version import Version
 
+from envscan.model.versions import admits, parse
 
-def parse(version: str) -> Version | None:
-    try:
-        return Version(version)
-    except ValueError:  # not a version, or one with more digits than Python converts
-        return None
+__all__ = ["admits", "exact", "join", "lies_above", "overlap", "parse"]
 
 
 def _clauses(specifier: str) -> list[Specifier]:
@@ -20,13 +17,6 @@ def _clauses(specifier: str) -> list[Specifier]:
 
 def _bound(clause: Specifier) -> Version:
     return parse(clause.version.removesuffix(".*")) or Version("0")
-
-
-def admits(specifier: str, version: str) -> bool:
-    clauses = _clauses(specifier)
-    if parse(version) is None:
-        return not clauses
-    return all(clause.contains(version, prereleases=True) for clause in clauses)
 
 
 def _samples(specifier: str) -> list[Version]:

@@ -1,30 +1,37 @@
-"""Versions as tuples of numbers. Enough for our own tables, and far cheaper to import than `packaging`."""
+"""Comparing versions, by PEP 440.
 
+Metadata's specifiers hold for a version as it is written: `admits`. Our tables speak of releases, so
+`matches` and `compare` first drop the suffixes: a repackaged 2.3.0.post100 is still torch 2.3.0.
+"""
+
+import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
-Numbers = tuple[int, ...]
+if TYPE_CHECKING:
+    from packaging.version import Version
 
-_MAX_DIGITS = 18
+_NUMBERS = r"[0-9]{1,18}(?![0-9])(?:\.[0-9]{1,18}(?![0-9]))*"
 _ORDERS = {"==": (0,), "!=": (-1, 1), ">=": (0, 1), "<=": (-1, 0), ">": (1,), "<": (-1,)}
+_RELEASE = re.compile(rf"\s*v?({_NUMBERS})")
+_PLAIN_CLAUSE = re.compile(rf"\s*([<>]=?|[=!]=)({_NUMBERS})\s*|\s*([=!]=)({_NUMBERS})\.\*\s*")
 
 
 @lru_cache(maxsize=1024)
-def numbers(version: str) -> Numbers:
+def numbers(version: str) -> tuple[int, ...]:
     """The leading numbers: (2, 3, 0) for `2.3.0a0+git`, `2.3.0.post100` and `2.3.0`; () if there are none."""
-    found = []
-    for part in version.strip().removeprefix("v").split("."):
-        digits = part[: len(part) - len(part.lstrip("0123456789"))]
-        if not 0 < len(digits) <= _MAX_DIGITS:
-            break
-        found.append(int(digits))
-        if digits != part:
-            break
-    return tuple(found)
+    found = _RELEASE.match(version)
+    return tuple(map(int, found[1].split("."))) if found else ()
+
+
+def release(version: str, length: int | None = None) -> str:
+    """`2.3.0` for `2.3.0.post100`, or only so many of its numbers."""
+    return ".".join(map(str, numbers(version)[:length]))
 
 
 def series(version: str) -> str:
     """`2.5` for `2.5.1+cu124`."""
-    return ".".join(map(str, numbers(version)[:2]))
+    return release(version, 2)
 
 
 def major(version: str) -> int | None:
@@ -32,31 +39,50 @@ def major(version: str) -> int | None:
 
 
 def compare(left: str, right: str) -> int:
-    """-1, 0 or 1. Absent numbers count as zero."""
+    """-1, 0 or 1, for their releases. Absent numbers count as zero."""
     first, second = numbers(left), numbers(right)
     first, second = first + (0,) * (len(second) - len(first)), second + (0,) * (len(first) - len(second))
     return (first > second) - (first < second)
 
 
+def parse(version: str) -> "Version | None":
+    from packaging.version import Version
+
+    try:
+        return Version(version)
+    except ValueError:  # not a version, or one with more digits than Python converts
+        return None
+
+
+def admits(specifier: str, version: str) -> bool:
+    """Text that is no specifier, as metadata may hold, constrains nothing."""
+    try:
+        return _contains(specifier, version)
+    except ValueError:
+        return True
+
+
 def matches(version: str, specifier: str) -> bool:
-    """Whether `version` is within a specifier such as `>=1.5,<1.12` or `==2.1.*`.
-
-    Pre-releases and local builds count as their release. An unreadable version meets no clause.
-    Raises ValueError on a malformed specifier.
-    """
-    clauses = [clause.strip() for clause in specifier.split(",") if clause.strip()]
-    return all([_meets(version, clause) for clause in clauses])  # noqa: C419 (every clause is validated)
+    """Whether its release is within a table's specifier. Raises ValueError if that is malformed."""
+    return _contains(specifier, release(version))
 
 
-def _meets(version: str, clause: str) -> bool:
-    bound = clause.lstrip("=!<>")
-    operator = clause[: len(clause) - len(bound)]
-    prefix = numbers(bound)
-    if operator not in _ORDERS or not prefix:
-        raise ValueError(f"not a version clause: {clause!r}")
-    if not numbers(version):
-        return False
-    if bound.endswith(".*"):
-        padded = numbers(version) + (0,) * len(prefix)
-        return (padded[: len(prefix)] == prefix) == (operator == "==")
-    return compare(version, bound) in _ORDERS[operator]
+@lru_cache(maxsize=4096)
+def _contains(specifier: str, version: str) -> bool:
+    """An unreadable version meets no clause."""
+    clauses = [_PLAIN_CLAUSE.fullmatch(clause) for clause in specifier.split(",") if clause]
+    # Importing packaging.specifiers takes 10 ms, 3% of a repeat scan, whose tables have only plain numbers.
+    if all(clauses) and version == release(version):
+        return all(version and _meets(version, clause) for clause in filter(None, clauses))
+    from packaging.specifiers import SpecifierSet
+
+    parsed = parse(version)
+    return all(parsed and each.contains(parsed, prereleases=True) for each in SpecifierSet(specifier))
+
+
+def _meets(version: str, clause: re.Match[str]) -> bool:
+    operator, bound = filter(None, clause.groups())
+    is_prefix = clause[3] is not None
+    return (
+        compare(release(version, len(numbers(bound))) if is_prefix else version, bound) in _ORDERS[operator]
+    )

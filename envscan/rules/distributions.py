@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from envscan import knowledge
 from envscan.model.check import declare
-from envscan.model.facts.distributions import Distribution, Requirement
+from envscan.model.facts.distributions import SYSTEM_INSTALLERS, Distribution, Requirement
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
@@ -42,14 +42,7 @@ IDS = {
         switches PyTorch off.""",
 }
 
-# These packagers rename, split and patch what they ship, and resolve it by their own metadata.
-_PACKAGERS = ("conda", "system", "debian", "rpm")
 _MANY_PINS = 3
-_OUTSIDERS = {
-    "user site": "the user site",
-    "PYTHONPATH": "PYTHONPATH",
-    "working folder": "the working folder",
-}
 
 
 @declare(IDS, needs=("packages",))
@@ -85,7 +78,7 @@ def _suspect(fault: Fault, copy: Distribution) -> Fault:
 
 def _unmet(copy: Distribution, wanted: Requirement, installed: Mapping[str, Distribution]) -> Iterator[Fault]:
     found = installed.get(wanted.name)
-    if copy.installer in _PACKAGERS and (found is None or found.installer in _PACKAGERS):
+    if copy.repackaged and (found is None or found.repackaged):
         return
     asks = f"{copy.name} {copy.version} requires {wanted.name}{wanted.specifier}"
     step: Step = Install(wanted.name, wanted.specifier)
@@ -142,7 +135,7 @@ def _wrong_python(copy: Distribution, python: Interpreter) -> Iterator[Fault]:
             advice = "Take that folder out of PYTHONPATH."
             fault = fault._replace(cause=f"other-python:{copy.location}", advice=advice)
         yield _suspect(fault, copy)
-    elif copy.requires_python and copy.installer not in _PACKAGERS:
+    elif copy.requires_python and not copy.repackaged:
         summary = (
             f"{copy.name} {copy.version} requires Python {copy.requires_python}, but this is {python.version}"
         )
@@ -152,12 +145,11 @@ def _wrong_python(copy: Distribution, python: Interpreter) -> Iterator[Fault]:
 
 
 def _shadowed(hidden: Distribution, winner: Distribution) -> Iterator[Fault]:
-    if winner.origin not in _OUTSIDERS or winner.version == hidden.version:
+    if not (source := winner.outside_place) or winner.version == hidden.version:
         return
     from_user_site = winner.origin == "user site"
     # The user site is the usual place to upgrade a system Python's packages.
     deliberate = hidden.origin == "system" or not winner.main_imports or winner.name in ("pip", "wheel")
-    source = _OUTSIDERS[winner.origin]
     yield Fault(
         id="user-site-shadowing" if from_user_site else "path-shadowing",
         severity="info" if deliberate else "warning",
@@ -176,7 +168,7 @@ def _shadowed(hidden: Distribution, winner: Distribution) -> Iterator[Fault]:
 def _leftover(copy: Distribution, winner: Distribution) -> Fault:
     separator = "\\" if "\\" in copy.location else "/"
     path = f"{copy.location}{separator}{copy.metadata}"
-    misleads = copy.version != winner.version and copy.installer not in _PACKAGERS[1:]
+    misleads = copy.version != winner.version and copy.installer not in SYSTEM_INSTALLERS
     return Fault(
         id="leftover-metadata",
         severity="warning" if misleads else "info",

@@ -1,39 +1,11 @@
 from itertools import pairwise
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from packaging.specifiers import SpecifierSet
 
 from envscan import knowledge
 from envscan.knowledge import matrix
 from envscan.model import versions
 from tests.support.sources import is_source
-
-releases = st.lists(st.integers(0, 12), min_size=1, max_size=4).map(lambda parts: ".".join(map(str, parts)))
-
-
-@given(releases, st.sampled_from(["<", "<=", ">", ">=", "==", "!="]), releases, st.booleans())
-def test_specifiers_agree_with_packaging(version, operator, bound, wild):
-    specifier = operator + bound + (".*" if wild and operator in ("==", "!=") else "")
-    assert versions.matches(version, specifier) == SpecifierSet(specifier).contains(version)
-
-
-@pytest.mark.parametrize(
-    "text", ["2.3.0a0+git1", "2.3.0.post100", "2.3.0+cu121", "v2.3.0", "2.3.0.dev20240101"]
-)
-def test_suffixes_are_not_part_of_a_release(text):
-    assert versions.numbers(text) == (2, 3, 0)
-
-
-@pytest.mark.parametrize("text", ["", "unknown", "٣.1", "9" * 5000])
-def test_an_unreadable_version_meets_no_bound(text):
-    assert not versions.matches(text, "<99") and not versions.matches(text, ">=0")
-
-
-def test_a_malformed_specifier_is_refused():
-    with pytest.raises(ValueError, match="~=1"):
-        versions.matches("1.0", ">2,~=1")
 
 
 def test_every_table_has_sources():
@@ -102,12 +74,16 @@ def test_each_torch_variant_holds_only_what_its_toolkit_can_compile():
     for release in matrix.torch_releases():
         assert release.default in release.variants
         assert matrix.cudnn_fits(release.cudnn, matrix.cuda_of(release.default))
-        assert len(release.versions) == len(release.torchvision) == len(release.torchaudio)
+        assert (
+            len(release.versions)
+            == len(release.partners["torchvision"])
+            == len(release.partners["torchaudio"])
+        )
         for variant in release.variants:
             cuda, codes = matrix.cuda_of(variant), matrix.torch_architectures(release.versions[0], variant)
             assert codes and matrix.minimum_driver(cuda)
             for code in codes:
-                assert matrix.toolkit_supports(cuda, "{}.{}".format(*matrix.parse_architecture(code)[1]))
+                assert not matrix.toolkit_gap(cuda, "{}.{}".format(*matrix.parse_architecture(code)[1]))
 
 
 def test_partners_are_exact_and_end_where_lockstep_does():

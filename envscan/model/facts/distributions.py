@@ -4,6 +4,9 @@ from typing import Literal, NamedTuple
 
 from envscan.model.facts.interpreter import Origin
 
+SYSTEM_INSTALLERS = ("system", "debian", "rpm")
+_OUTSIDE = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH", "working folder": "the working folder"}
+
 
 def normalise(name: str) -> str:
     """PEP 503's form of a distribution name."""
@@ -57,6 +60,16 @@ class Distribution(NamedTuple):
     @property
     def local_version(self) -> str:
         return self.version.partition("+")[2]
+
+    @property
+    def repackaged(self) -> bool:
+        """Such packagers rename, split and patch what they ship, and resolve it by their own metadata."""
+        return self.installer in ("conda", *SYSTEM_INSTALLERS)
+
+    @property
+    def outside_place(self) -> str:
+        """Where it comes from, if that precedes the environment."""
+        return _OUTSIDE.get(self.origin, "")
 
 
 class Packages(NamedTuple):

@@ -159,3 +159,8 @@ class Machine(NamedTuple):
     selection: Selection | None = None  # None where CUDA_VISIBLE_DEVICES is unset
     other_vendor: str = ""  # whose GPUs it has instead of NVIDIA's: AMD, Apple
     counted: bool = True  # False where the driver could not be asked, so that `gpus` says nothing
+
+    @property
+    def visible_gpus(self) -> list[Gpu]:
+        """Those that a build can be judged against."""
+        return [gpu for gpu in self.gpus if gpu.visible and gpu.capability]

@@ -55,6 +55,10 @@ class Snapshot(NamedTuple):
     failed_probes: tuple[str, ...] = ()
     not_collected: tuple[str, ...] = ()  # the sections that its source, such as pasted text, cannot tell
 
+    @property
+    def platform(self) -> str:
+        return self.interpreter.platform if self.interpreter else "linux"
+
     def lacking(self) -> set[Section]:
         """The sections that are empty because nobody looked, not because nothing is there."""
         return {

@@ -7,8 +7,8 @@ from envscan.model.check import declare
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault, Install, ReplaceTorch, Step
-from envscan.model.versions import matches, numbers
-from envscan.rules.builds.shared import platform, provenance, visible_gpus
+from envscan.model.versions import matches, numbers, release
+from envscan.rules.builds.shared import provenance
 
 # These distributors patch old releases to work with what else they ship.
 _PATCHING_INSTALLERS = ("conda", "debian", "rpm")
@@ -20,9 +20,9 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     versions = {package.name: package.version for package in snapshot.packages.conda}
     versions.update((name, copy.version) for name, copy in installed.items())
     versions["python"] = snapshot.interpreter.version if snapshot.interpreter else ""
-    gpus = max(snapshot.job.gpus, len(visible_gpus(snapshot)))
+    gpus = max(snapshot.job.gpus, len(snapshot.machine.visible_gpus))
     for advisory in about(installed):
-        if gpus < advisory.gpus or advisory.platform not in ("", platform(snapshot)):
+        if gpus < advisory.gpus or advisory.platform not in ("", snapshot.platform):
             continue
         if case := next((case for case in advisory.cases if _holds(case, versions)), None):
             if advisory.enforces:
@@ -39,7 +39,7 @@ def _holds(case: Case, versions: Mapping[str, str]) -> bool:
 
 def _filled(text: str, case: Case, versions: Mapping[str, str]) -> str:
     """`{name}` stands for the installed release of a package that the case names."""
-    return text.format_map({name: ".".join(map(str, numbers(versions[name]))) for name in case.when})
+    return text.format_map({name: release(versions[name]) for name in case.when})
 
 
 def _version_fault(
@@ -89,8 +89,8 @@ def _fault(
         (*(line for copy in copies for line in provenance(snapshot, copy)), f"see {advisory.source}"),
         steps,
         advisory.advice,
-        modules=(advisory.module,),
-        stops_import=advisory.stops_import,
+        modules=(advisory.module.partition(".")[0],),
+        stops_import=advisory.fails == "import" and "." not in advisory.module,
         depth=Depth.KNOWN,
         trial=advisory.trial,
     )

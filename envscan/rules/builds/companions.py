@@ -11,7 +11,7 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
 from envscan.model.faults import Depth, Fault, Install, MatchTorch, SetVariable, Severity
 from envscan.model.versions import major, numbers, series
-from envscan.rules.builds.shared import flavour, pairing, platform, provenance, visible_gpus, without_gpu
+from envscan.rules.builds.shared import flavour, pairing, provenance, without_gpu
 
 IDS = {
     "companion-torch-mismatch": """A compiled package is built for another torch release
@@ -48,7 +48,7 @@ class _Pair:
         copy: Distribution | None,
     ) -> None:
         self.snapshot, self.torch, self.build, self.known, self.copy = snapshot, torch, build, known, copy
-        self.uses_gpu = bool(torch.cuda and visible_gpus(snapshot))
+        self.uses_gpu = bool(torch.cuda and snapshot.machine.visible_gpus)
 
     def faults(self) -> Iterator[Fault]:
         if self.known.links_torch:
@@ -89,7 +89,7 @@ class _Pair:
         if known.lazy:
             return fault._replace(evidence=(*fault.evidence, f"what fails: {known.loses}"))
         refused = any(failure.package == build.name for failure in self.snapshot.native.failures)
-        unmodelled = platform(self.snapshot) != "linux" or "native" in self.snapshot.lacking()
+        unmodelled = self.snapshot.platform != "linux" or "native" in self.snapshot.lacking()
         trial = Trial(build.module, known.operation)
         if known.operation == "torch-load-library":
             trial = (

@@ -20,8 +20,8 @@ from envscan.model.faults import (
     Severity,
     Step,
 )
-from envscan.model.versions import compare, major, series
-from envscan.rules.builds.shared import flavour, outside_place, pairing, provenance, visible_gpus, without_gpu
+from envscan.model.versions import compare
+from envscan.rules.builds.shared import flavour, pairing, provenance, without_gpu
 
 IDS = {
     "dgl-adapter-missing": """DGL has no tensor adapter for this torch
@@ -68,7 +68,7 @@ class _Dgl:
         self.copy = self.providers.get("dgl")
         self.files_read = "native" not in snapshot.not_collected
         self.name = self.copy.name if self.copy else "dgl"
-        place = outside_place(self.copy)
+        place = self.copy and self.copy.outside_place
         self.title = f"DGL {build.version} from {place}" if place else f"DGL {build.version}"
 
     def faults(self) -> Iterator[Fault]:
@@ -188,11 +188,11 @@ class _Dgl:
 
     def _against_cuda(self, torch: TorchBuild) -> Iterator[Fault]:
         cuda = self.build.cuda
-        if self.files_read and not cuda and torch.cuda and visible_gpus(self.snapshot):
+        if self.files_read and not cuda and torch.cuda and self.snapshot.machine.visible_gpus:
             summary = "is a CPU build, so moving a graph to the GPU fails"
             fault = self._fault("dgl-without-cuda", without_gpu(self.snapshot), summary, self.build.library)
             yield self._paired(fault)._replace(packages=(self.name,))
-        elif cuda and torch.accelerator and _runtime(cuda) != _runtime(torch.cuda):
+        elif cuda and torch.accelerator and matrix.runtime_of(cuda) != matrix.runtime_of(torch.cuda):
             # It works if the other runtime is installed too, which only loading it shows.
             summary = f"is built for CUDA {cuda}, but torch {torch.version} is a {flavour(torch)} build"
             fault = self._paired(self._fault("dgl-cuda-mismatch", "warning", summary, self.build.library))
@@ -203,8 +203,3 @@ def _finds(wanted: str, shipped: tuple[str, ...], match: NameMatch) -> bool:
     if match == "any":
         return True
     return (wanted.partition(".post")[0] if match == "release" else wanted) in shipped
-
-
-def _runtime(cuda: str) -> str:
-    """Before CUDA 11, each minor version has a runtime of its own."""
-    return series(cuda) if (major(cuda) or 0) < 11 else str(major(cuda))

@@ -14,9 +14,9 @@ from envscan.model.facts.builds import TorchBuild
 from envscan.model.facts.machine import Gpu
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault, MatchTorch, ReplaceTorch, Severity, Step
-from envscan.model.versions import compare, major, numbers, series
+from envscan.model.versions import major, numbers
 from envscan.model.wording import listed
-from envscan.rules.builds.shared import flavour, platform, visible_gpus, without_gpu
+from envscan.rules.builds.shared import flavour, without_gpu
 
 IDS = {
     "driver-too-old-for-build": """The driver is too old for a package's CUDA version
@@ -67,7 +67,7 @@ class GpuCode(NamedTuple):
 
 @declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
-    torch, gpus = snapshot.builds.torch, visible_gpus(snapshot)
+    torch, gpus = snapshot.builds.torch, snapshot.machine.visible_gpus
     if torch and torch.accelerator not in ("cuda", None):
         yield from _not_for_cuda(snapshot, torch, gpus)
     if not gpus and not snapshot.machine.assumed:
@@ -94,7 +94,7 @@ def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
 def _not_for_cuda(snapshot: Snapshot, torch: TorchBuild, gpus: list[Gpu]) -> Iterator[Fault | Unchecked]:
     if torch.accelerator != "cpu":
         yield Unchecked(f"torch's {flavour(torch)} build against its GPUs", "only NVIDIA's rules are known")
-    needs_cuda_build = snapshot.job.gpus and torch.accelerator == "cpu" and platform(snapshot) != "darwin"
+    needs_cuda_build = snapshot.job.gpus and torch.accelerator == "cpu" and snapshot.platform != "darwin"
     driver = snapshot.machine.driver.version if "machine" in snapshot.not_collected else ""
     if gpus or needs_cuda_build or driver:
         unnamed = f"GPU of NVIDIA driver {driver}" if driver else "GPU that the job needs"
@@ -140,7 +140,7 @@ def _other_code(snapshot: Snapshot, with_extensions: bool) -> Iterator[GpuCode]:
 
 def _against_machine(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iterator[Fault | Unchecked]:
     driver = snapshot.machine.driver
-    fit = matrix.driver_fit(code.cuda, driver.version, driver.cuda, platform(snapshot))
+    fit = matrix.driver_fit(code.cuda, driver.version, driver.cuda, snapshot.platform)
     if fit == "too old":
         yield _driver_too_old(snapshot, code)
     elif fit == "unknown":
@@ -159,19 +159,18 @@ def _against_machine(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iter
 def _code_fit(code: GpuCode, gpu: Gpu) -> matrix.CodeFit | None:
     if code.architectures:
         return matrix.code_fit(code.architectures, gpu.capability, code.cuda)
-    last = (matrix.capability_toolkits(gpu.capability) or ("", ""))[1]
-    return "none" if last and compare(series(code.cuda), last) > 0 else None
+    return "none" if matrix.toolkit_gap(code.cuda, gpu.capability) == "too new" else None
 
 
 def _driver(snapshot: Snapshot) -> str:
     driver = snapshot.machine.driver
-    supported = driver.cuda or matrix.driver_cuda(driver.version, platform(snapshot))
+    supported = driver.cuda or matrix.driver_cuda(driver.version, snapshot.platform)
     name = f"driver {driver.version}" if driver.version else "the driver"
     return f"{name} supports CUDA up to {supported}" if supported else f"{name} is older"
 
 
 def _driver_too_old(snapshot: Snapshot, code: GpuCode) -> Fault:
-    minimum = matrix.minimum_driver(code.cuda, platform(snapshot))
+    minimum = matrix.minimum_driver(code.cuda, snapshot.platform)
     needed = f"driver {minimum} or newer" if minimum else f"a driver for CUDA {major(code.cuda)}"
     older = "" if code.steps else f"Install a build of {code.name} for an older CUDA. "
     return code.fault(
@@ -199,9 +198,9 @@ def _no_kernel(code: GpuCode, gpus: list[Gpu], others: bool) -> Fault:
     capabilities = sorted({gpu.capability for gpu in gpus}, key=numbers)
     for capability in capabilities:
         first, last = matrix.capability_toolkits(capability) or ("", "")
-        if last and compare(series(code.cuda), last) > 0:
+        if (gap := matrix.toolkit_gap(code.cuda, capability)) == "too new":
             evidence.append(f"CUDA {last} is the last that supports {matrix.architecture(capability)}")
-        elif len(numbers(code.cuda)) > 1 and compare(code.cuda, first) < 0:
+        elif gap and len(numbers(code.cuda)) > 1:
             evidence.append(f"{matrix.architecture(capability)} needs CUDA {first} or newer")
     advice = []
     if code.name != "torch" and code.architectures:
@@ -218,8 +217,8 @@ def _no_kernel(code: GpuCode, gpus: list[Gpu], others: bool) -> Fault:
 def _from_ptx(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iterator[Fault]:
     driver, cuda = snapshot.machine.driver, code.ptx_cuda or code.cuda
     only_ptx = f"has only PTX for the {_described(gpus)}"
-    if matrix.driver_fit(cuda, driver.version, driver.cuda, platform(snapshot)) in ("minor", "too old"):
-        paired = matrix.paired_driver(cuda, platform(snapshot))
+    if matrix.driver_fit(cuda, driver.version, driver.cuda, snapshot.platform) in ("minor", "too old"):
+        paired = matrix.paired_driver(cuda, snapshot.platform)
         yield code.fault(
             "ptx-needs-newer-driver",
             f"{only_ptx}, from CUDA {cuda}, which cannot be compiled: {_driver(snapshot)}",

@@ -12,7 +12,6 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault
 from envscan.model.versions import compare, major, series
 from envscan.model.wording import listed
-from envscan.rules.builds.shared import platform, visible_gpus
 
 IDS = {
     "companion-runtime-mismatch": """
@@ -23,7 +22,7 @@ IDS = {
 
 @declare(IDS, needs=("builds", "cuda", "machine"))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
-    if not visible_gpus(snapshot) or platform(snapshot) != "linux":
+    if not snapshot.machine.visible_gpus or snapshot.platform != "linux":
         return
     for build in snapshot.builds.companions:
         known = package(build.name).compiled

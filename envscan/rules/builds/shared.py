@@ -2,19 +2,10 @@
 
 from envscan.model.facts.builds import TorchBuild
 from envscan.model.facts.distributions import Distribution
-from envscan.model.facts.machine import Gpu
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Severity
 
-_PLACES = {"user site": "the user site", "PYTHONPATH": "PYTHONPATH", "working folder": "the working folder"}
-
-
-def visible_gpus(snapshot: Snapshot) -> list[Gpu]:
-    return [gpu for gpu in snapshot.machine.gpus if gpu.visible and gpu.capability]
-
-
-def platform(snapshot: Snapshot) -> str:
-    return snapshot.interpreter.platform if snapshot.interpreter else "linux"
+_ENVIRONMENTS = {"conda": "the conda environment", "system": "the system's packages"}
 
 
 def without_gpu(snapshot: Snapshot) -> Severity:
@@ -31,19 +22,11 @@ def flavour(torch: TorchBuild) -> str:
     return {"cuda": f"CUDA {torch.cuda}", "rocm": "ROCm", "xpu": "XPU"}.get(str(torch.accelerator), "CPU")
 
 
-def outside_place(copy: Distribution | None) -> str:
-    """Where a copy comes from, if that precedes the environment."""
-    return _PLACES.get(copy.origin, "") if copy else ""
-
-
 def provenance(snapshot: Snapshot, copy: Distribution | None) -> tuple[str, ...]:
     """A mismatch is often the work of a copy that the user does not know they are running."""
-    if not (copy and snapshot.interpreter and (place := outside_place(copy))):
+    if not (copy and snapshot.interpreter and (place := copy.outside_place)):
         return ()
-    kind = snapshot.interpreter.kind
-    environment = {"conda": "the conda environment", "system": "the system's packages"}.get(
-        kind, "the environment"
-    )
+    environment = _ENVIRONMENTS.get(snapshot.interpreter.kind, "the environment")
     hidden = [
         f"it hides {other.name} {other.version} in {other.location}"
         for other in snapshot.packages.distributions

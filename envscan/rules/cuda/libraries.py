@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from envscan.knowledge import matrix
 from envscan.model.check import declare
 from envscan.model.facts import Unchecked
 from envscan.model.facts.builds import TorchBuild
@@ -74,13 +75,8 @@ def _against_torch(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) ->
 
 
 def _against_gpus(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) -> Iterator[Fault]:
-    gpus = [gpu for gpu in snapshot.machine.gpus if gpu.visible and gpu.capability]
-    if not gpus:
-        return
-    from envscan.knowledge import matrix
-
     lowest = matrix.cudnn_lowest_capability(cudnn.version)
-    for gpu in gpus:
+    for gpu in snapshot.machine.visible_gpus:
         # Where torch has no kernel for it either, that finding is the cause.
         served = (
             not torch.architectures
@@ -103,8 +99,6 @@ def _against_gpus(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) -> 
 
 
 def _for_other_cuda(snapshot: Snapshot, torch: TorchBuild, library: CudaLibrary) -> Fault:
-    from envscan.knowledge import matrix
-
     driver, cudnn = snapshot.machine.driver, library.name == "cudnn"
     title, operations = ("cuDNN", "convolutions") if cudnn else ("NCCL", "collectives")
     summary = f"torch is built for CUDA {torch.cuda}, and loads the {title} for CUDA {library.cuda}"

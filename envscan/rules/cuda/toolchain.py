@@ -92,7 +92,7 @@ def _host_compiler(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
     if compiler is None or compiler.family != "gcc":
         return
     newest = toolkit.newest_gcc or matrix.newest_gcc(toolkit.version)
-    if newest and int(compiler.version.partition(".")[0]) > newest:
+    if newest and (major(compiler.version) or 0) > newest:
         yield Fault(
             "gcc-too-new",
             "info",
@@ -104,8 +104,8 @@ def _host_compiler(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
 
 
 def _targets(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
-    for gpu in snapshot.machine.gpus:
-        if gpu.visible and matrix.toolkit_supports(toolkit.version, gpu.capability) is False:
+    for gpu in snapshot.machine.visible_gpus:
+        if matrix.toolkit_gap(toolkit.version, gpu.capability):
             first, last = matrix.capability_toolkits(gpu.capability) or ("", "")
             yield Fault(
                 "nvcc-gpu-unsupported",

@@ -20,8 +20,7 @@ class LibraryInventory:
         self._inputs, self._packages = inputs, snapshot.packages
         self.installed = snapshot.installed()
         self.providers = snapshot.providers()
-        windows = snapshot.interpreter is not None and snapshot.interpreter.platform == "win32"
-        self._suffix = r"\.(?i:dll|pyd)" if windows else r"\.so(?:\.\d+)*"
+        self._suffix = r"\.(?i:dll|pyd)" if snapshot.platform == "win32" else r"\.so(?:\.\d+)*"
         self._libraries: dict[str, list[str]] = {}
 
     def folder(self, module: str) -> str:

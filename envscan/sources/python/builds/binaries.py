@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 from envscan.formats import fatbin
 from envscan.formats.elf import Elf
 from envscan.formats.elf_layout import MAGIC, Data, ElfError
-from envscan.knowledge.matrix import parse_architecture
+from envscan.knowledge.matrix import parse_architecture, runtime_of
 from envscan.model.facts.builds import Accelerator
-from envscan.model.versions import numbers
 from envscan.system.inputs import Inputs
 
 SUFFIXES = (".so", ".pyd", ".dll", ".dylib")
@@ -81,13 +80,10 @@ def _inspect(data: Data) -> dict[str, Any]:
 def _linkage(elf: Elf) -> dict[str, Any]:
     # auditwheel renames the libraries that it bundles: libcudart-80664282.so.10.2
     versions = {name.split(".")[0].split("-")[0]: name.partition(".so.")[2] for name in elf.needed}
-    runtime = numbers(versions.get("libcudart", ""))
     new, old = (any(elf.has_text(name + end) for name in _STRING_TAKERS) for end in (b"NSt7__cxx11", b"Ss"))
     return {
         "accelerator": next((kind for name, kind in _RUNTIMES.items() if name in versions), "cpu"),
-        "cuda": ".".join(
-            map(str, runtime[: 1 if runtime >= (11,) else 2])
-        ),  # every 11.x has libcudart.so.11.0
+        "cuda": runtime_of(versions.get("libcudart", "")),
         "cudnn": versions.get("libcudnn", "").partition(".")[0],
         "cxx11_abi": new if new != old else None,
     }

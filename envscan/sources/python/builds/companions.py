@@ -27,13 +27,12 @@ _WHEEL_LABEL = re.compile(r"(?:\+|%2[Bb])([\w.]+)-[^/\"]*\.whl")
 def read_companions(
     inputs: Inputs, snapshot: Snapshot, torch: TorchBuild | None
 ) -> tuple[CompanionBuild, ...]:
-    platform = snapshot.interpreter.platform if snapshot.interpreter else "linux"
     found = []
     for copy in snapshot.installed().values():
         if known := package(copy.name).compiled:
             build = _read(inputs, copy, package(copy.name).module, known)
             if copy.name == "bitsandbytes":
-                build = bitsandbytes.refine(inputs, build, torch, platform)
+                build = bitsandbytes.refine(inputs, build, torch, snapshot.platform)
             elif build.root and (refine := READERS.get(build.module)):
                 build = refine(inputs, build)
             if known.on_gpu == "falls back" and build.accelerator == "cuda":

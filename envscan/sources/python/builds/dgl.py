@@ -38,8 +38,7 @@ def read_dgl(inputs: Inputs, snapshot: Snapshot) -> DglBuild | None:
     version = literals(read_record(inputs, root, _LIBINFO)).get("__version__") or (
         copy.version if copy else ""
     )
-    platform = snapshot.interpreter.platform if snapshot.interpreter else "linux"
-    prefix, suffix, path_variable = _NAMING.get(platform, _LINUX)
+    prefix, suffix, path_variable = _NAMING.get(snapshot.platform, _LINUX)
 
     own = [(folder, "", "") for folder in _own_folders(root)]
     names = dict.fromkeys((f"libdgl{suffix}", f"{prefix}dgl{suffix}"))
@@ -58,7 +57,7 @@ def read_dgl(inputs: Inputs, snapshot: Snapshot) -> DglBuild | None:
 
     binary = read_binary(inputs, library) if library else Binary()
     label = labelled_cuda(version.partition("+")[2], *labels(copy))
-    backend, backend_source, backend_problem = _backend(inputs, platform)
+    backend, backend_source, backend_problem = _backend(inputs, snapshot.platform)
     return DglBuild(
         version=version,
         root=root,

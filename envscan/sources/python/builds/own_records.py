@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from envscan.model.facts.builds import CompanionBuild
-from envscan.model.versions import major, numbers
+from envscan.model.versions import major, numbers, series
 from envscan.sources.python.builds.binaries import in_order
 from envscan.sources.python.builds.records import best_cuda, literals, read_record
 from envscan.system.inputs import Inputs
@@ -49,7 +49,7 @@ def _tensorflow(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
         cuda = f"{cuda[3:-1]}.{cuda[-1]}"
     return build._replace(
         accelerator="cuda",
-        cuda=".".join(map(str, numbers(cuda)[:2])),
+        cuda=series(cuda),
         cudnn=_value(source, "cudnn_version").removeprefix("64_"),
         architectures=tuple(in_order(_tensorflow_code(source))),
     )

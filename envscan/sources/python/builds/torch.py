@@ -7,7 +7,7 @@ from envscan.knowledge.labels import labels
 from envscan.model.facts.builds import Accelerator, TorchBuild
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.versions import numbers
+from envscan.model.versions import numbers, release
 from envscan.sources.python.builds.binaries import constants, in_order, read_binary
 from envscan.sources.python.builds.records import literals, package_folder, read_record
 from envscan.system.inputs import Inputs
@@ -99,7 +99,7 @@ def _settings(inputs: Inputs, root: str) -> tuple[str, bool | None]:
 def _declared_cudnn(copy: Distribution | None) -> str:
     for requirement in copy.requires if copy else ():
         if requirement.name.startswith("nvidia-cudnn") and requirement.specifier.startswith("=="):
-            return ".".join(map(str, numbers(requirement.specifier[2:])[:3]))
+            return release(requirement.specifier[2:], 3)
     found = _CUDNN_LABEL.search(" ".join(labels(copy)))
     return found[1] if found else ""
 

@@ -1,20 +1,21 @@
 """Which declared requirements apply to the target, and whether they are met."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from packaging import requirements
-from packaging.specifiers import SpecifierSet
-from packaging.version import Version
 
 from envscan import knowledge
 from envscan.model.facts.distributions import Distribution, Requirement, normalise
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.redact.secrets import without_secrets
-from envscan.model.versions import numbers
+from envscan.model.versions import admits, parse, release
 from envscan.system.inputs import Inputs
 
 LONGEST_REQUIREMENT = 4000  # int() refuses more than 4,300 digits
+_MALFORMED = (ValueError, KeyError, RecursionError)
+_parse = cache(requirements.Requirement)
 
 
 def resolve(
@@ -31,16 +32,15 @@ def resolve(
             if ("extra" in line.partition(";")[2]) != bool(extra):
                 continue
             try:
-                wanted = _parse(line)
-                if wanted.marker and not wanted.marker.evaluate({**python.markers, "extra": extra}):
+                if (wanted := _applying(line, extra, python)) is None:
                     continue
-            except (ValueError, KeyError, RecursionError):
+            except _MALFORMED:
                 shown = without_secrets(line)[:100]
                 inputs.skip(f"a requirement of {copy.name}", f"{shown!r} is not in the standard form")
                 continue
             name = normalise(wanted.name)
             if name != copy.name:
-                met = _is_met(wanted.specifier, name, active)
+                met = name in active and _is_met(str(wanted.specifier), active[name][0])
                 url = without_secrets(wanted.url, keep_paths=True) if wanted.url else ""
                 applying[Requirement(name, str(wanted.specifier), met, url)] = None
             for other in sorted(wanted.extras) if name in active and copy.status == "active" else ():
@@ -50,62 +50,48 @@ def resolve(
     return tuple(
         copy._replace(
             requires=tuple(found.get((copy.location, copy.metadata), ())),
-            requires_torch=_unmet_torch(declared, active, python) if _lives_on_torch(copy) else "",
+            requires_torch=_unmet_torch(copy, declared, active["torch"][0], python)
+            if "torch" in active
+            else "",
         )
         for copy, declared in copies
     )
 
 
-def _lives_on_torch(copy: Distribution) -> bool:
-    """For others, such as safetensors, torch is one client among several."""
-    reaches = knowledge.load("imports")["reaches"]
-    return any("torch" in reaches.get(module, ()) for module in copy.main_imports)
-
-
 def _unmet_torch(
-    declared: Sequence[str], active: Mapping[str, tuple[Distribution, list[str]]], python: Interpreter
+    copy: Distribution, declared: Sequence[str], torch: Distribution, python: Interpreter
 ) -> str:
     """A package for several frameworks states its torch in an extra, which installers seldom get to see."""
-    for line in declared if "torch" in active else ():
-        if not line.startswith("torch") or not line.endswith(('"torch"', "'torch'")):
-            continue
-        try:
-            wanted = _parse(line)
-            applies = wanted.marker and wanted.marker.evaluate({**python.markers, "extra": "torch"})
-        except (ValueError, KeyError):
-            continue
-        floor = ",".join(str(each) for each in wanted.specifier if each.operator in (">", ">="))
-        # NVIDIA's containers hold pre-releases, such as 2.6.0a0, that count as their release.
-        release = ".".join(map(str, numbers(active["torch"][0].version)))
-        if wanted.name == "torch" and applies and not _admits(floor, release):
-            return floor
+    reaches = knowledge.load("imports")["reaches"]
+    if not any("torch" in reaches.get(module, ()) for module in copy.main_imports):
+        return ""  # for others, such as safetensors, torch is one client among several
+    for line in declared:
+        if line.startswith("torch") and line.endswith(('"torch"', "'torch'")):
+            with suppress(*_MALFORMED):
+                if (wanted := _applying(line, "torch", python)) and wanted.name == "torch":
+                    floor = ",".join(str(each) for each in wanted.specifier if each.operator in (">", ">="))
+                    # NVIDIA's containers hold pre-releases, such as 2.6.0a0, that count as their release.
+                    if not _may_meet(floor, release(torch.version)):
+                        return floor
     return ""
 
 
 def unmet_python(specifier: str, python: Interpreter) -> str:
-    return "" if not specifier or _admits(specifier, python.version) else specifier
+    return "" if _may_meet(specifier, python.version) else specifier
 
 
-@cache
-def _admits(specifier: str, version: str) -> bool:
-    try:
-        return SpecifierSet(specifier).contains(Version(version), prereleases=True)
-    except ValueError:
-        return True  # a legacy form cannot be compared
+def _may_meet(specifier: str, version: str) -> bool:
+    return admits(specifier, version) or parse(version) is None  # a legacy form cannot be compared
 
 
-@cache
-def _parse(line: str) -> requirements.Requirement:
+def _applying(line: str, extra: str, python: Interpreter) -> requirements.Requirement | None:
     if len(line) > LONGEST_REQUIREMENT:
         raise ValueError("too long")
-    return requirements.Requirement(line)
+    wanted = _parse(line)
+    return wanted if not wanted.marker or wanted.marker.evaluate({**python.markers, "extra": extra}) else None
 
 
-def _is_met(specifier: SpecifierSet, name: str, active: Mapping[str, tuple[Distribution, list[str]]]) -> bool:
-    if name not in active:
-        return False
-    copy = active[name][0]
-    versions = [copy.version]
-    if copy.conda and copy.installer == "conda":
-        versions.append(copy.conda.version)  # conda-forge's torch 2.3.1 calls itself 2.3.1.post100
-    return not specifier or any(_admits(str(specifier), version) for version in versions)
+def _is_met(specifier: str, copy: Distribution) -> bool:
+    # conda-forge's torch 2.3.1 calls itself 2.3.1.post100.
+    repackaged = copy.conda.version if copy.conda and copy.installer == "conda" else copy.version
+    return _may_meet(specifier, copy.version) or _may_meet(specifier, repackaged)

@@ -6,6 +6,7 @@ from functools import cache
 from packaging import tags
 
 from envscan.model.facts.interpreter import Interpreter
+from envscan.model.versions import compare
 
 _LEGACY_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
 _WINDOWS = {"amd64": "win_amd64", "arm64": "win_arm64"}
@@ -48,8 +49,4 @@ def _runs_on(platform: str, python: Interpreter) -> bool:
     if not python.libc.startswith("glibc") or family == "linux":
         return True
     needed = _LEGACY_GLIBC.get(family) or ".".join(rest.split("_")[:2])
-    return family != "musllinux" and _numbers(needed) <= _numbers(python.libc.split()[-1])
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part[:9]) for part in version.split(".") if part.isdecimal()]
+    return family != "musllinux" and compare(needed, python.libc.split()[-1]) <= 0
