@@ -20,11 +20,11 @@ from envscan.model.request import DEFAULT_TIMEOUT, Request, Scanner
 
 if TYPE_CHECKING:
     from envscan.explain.diagnosis import Explanation
-    from envscan.explain.reading import Reading
     from envscan.repair.journal import Journal
     from envscan.repair.plan import Plan
     from envscan.repair.proof import Applied
     from envscan.repair.shells import Shell
+    from envscan.sources.pasted.paste import Paste
 
 Path = str | os.PathLike[str]
 
@@ -138,24 +138,24 @@ def _with_fixes(judgement: Judgement) -> Report:
     return Report(*scrubbed((findings, unchecked, snapshot), known_secrets(snapshot.variables)))
 
 
-def read_text(stream: IO[bytes]) -> "Reading":
+def read_paste(stream: IO[bytes]) -> "Paste":
     """Credentials go first: a quote that is cut or glued later would no longer show one for what it is."""
     from envscan.explain import telling_lines
-    from envscan.explain.reading import Reading
+    from envscan.sources.pasted.paste import Paste
 
-    return Reading(scrubbed(telling_lines(stream)))
+    return Paste(scrubbed(telling_lines(stream)))
 
 
-def explain(reading: "Reading", report: Report | None = None) -> "Explanation":
+def explain(paste: "Paste", report: Report | None = None) -> "Explanation":
     """Diagnose an error, a log or a post. The versions in it are judged like those of any snapshot."""
     from envscan.explain import diagnose
 
     listed: tuple[Finding, ...] = ()
-    if reading.listing.versions:
+    if paste.listing.versions:
         from envscan.sources.pasted.snapshot import snapshot_of_text
 
-        listed = assess(snapshot_of_text(reading.listing, reading.frames)).findings
-    return diagnose(reading, listed, report)
+        listed = assess(snapshot_of_text(paste.listing, paste.frames)).findings
+    return diagnose(paste, listed, report)
 
 
 def validated(request: Request) -> Request:

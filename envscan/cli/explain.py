@@ -6,14 +6,14 @@ import sys
 from contextlib import ExitStack
 from typing import IO
 
-from envscan.api import explain, read_text
+from envscan.api import explain, read_paste
 from envscan.cli.output import print_text
-from envscan.explain.reading import Reading
 from envscan.formats.text import unpacked
 from envscan.model.errors import ScanError
 from envscan.model.report import Report
 from envscan.output import explanation as render
 from envscan.output.terminal import wants_colour
+from envscan.sources.pasted.paste import Paste
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,9 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.file == arguments.report == "-":
         raise ScanError("the text and the report cannot both come from standard input")
-    reading = _read(arguments.file)
+    paste = _read(arguments.file)
     report = _report(arguments)
-    explanation = explain(reading, report)
+    explanation = explain(paste, report)
     if arguments.format == "json" and not arguments.no_redact:
         render.hide_names(explanation, report)
     if arguments.format == "json":
@@ -52,12 +52,12 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _read(path: str) -> Reading:
+def _read(path: str) -> Paste:
     name = "standard input" if path == "-" else path
     try:
         with ExitStack() as stack:
             stream = _standard_input() if path == "-" else stack.enter_context(open(path, "rb"))
-            return read_text(unpacked(stream))
+            return read_paste(unpacked(stream))
     except OSError as error:
         is_a_message = " " in path and ":" in path
         hint = "to explain a message, pipe it in: echo 'MESSAGE' | envscan explain" if is_a_message else ""

@@ -5,66 +5,55 @@ from typing import IO
 
 from envscan.explain import (
     blame,
-    confirm,
-    doubts,
+    findings,
     gpu_memory,
     installations,
     libraries,
+    long_logs,
     names,
+    other_causes,
     ranking,
-    sifting,
     signatures,
 )
-from envscan.explain.diagnosis import Diagnosis, Explanation, Weight
-from envscan.explain.reading import Reading
+from envscan.explain.diagnosis import Explanation, Weight, reasoned
 from envscan.formats import logs
 from envscan.model.report import Finding, Report
-from envscan.sources.pasted.lines import Line, tidy
+from envscan.sources.pasted.lines import PastedLine, tidy
+from envscan.sources.pasted.paste import Paste
 
 
-def telling_lines(stream: IO[bytes]) -> list[Line]:
-    return tidy(logs.excerpt(logs.blocks(stream), sifting.is_suspect, sifting.classify))
+def telling_lines(stream: IO[bytes]) -> list[PastedLine]:
+    return tidy(logs.excerpt(logs.blocks(stream), long_logs.is_suspect, long_logs.classify))
 
 
-def diagnose(reading: Reading, listed: Sequence[Finding], report: Report | None) -> Explanation:
+def diagnose(paste: Paste, listed: Sequence[Finding], report: Report | None) -> Explanation:
     """The causes that the text allows, best first.
 
     `listed` is what the checks find in the text's own snapshot. `report` confirms a cause, or rules it out.
     """
-    versions, whose = confirm.known_versions(reading, report)
-    known, topics = signatures.diagnose(reading)
+    versions, whose = findings.known_versions(paste, report)
+    known, topics = signatures.diagnose(paste)
     for diagnosis in known:
         if diagnosis.id == "gpu-out-of-memory":
-            gpu_memory.reconsider(diagnosis, reading)
-    confirm.by_versions(known, versions, whose)
+            gpu_memory.reconsider(diagnosis, paste)
+    findings.by_versions(known, versions, whose)
     # Where the versions rule a known bug out, the exception is judged like any other.
     found = [each for each in known if each.status != "ruled-out"]
-    found += ranking.without_covered([*libraries.diagnose(reading), *names.diagnose(reading)], found, reading)
-    found += ranking.without_covered(list(blame.diagnose(reading)), found, reading)
-    found = ranking.with_topic(found, topics, reading)
-    doubts.reconsider(found, reading)
-    found = ranking.distinct([*found, *installations.diagnose(reading), *confirm.from_listing(listed)])
+    found += ranking.without_covered([*libraries.diagnose(paste), *names.diagnose(paste)], found, paste)
+    found += ranking.without_covered(list(blame.diagnose(paste)), found, paste)
+    found = ranking.with_topic(found, topics, paste)
+    other_causes.reconsider(found, paste)
+    found = ranking.distinct([*found, *installations.diagnose(paste), *findings.from_listing(listed)])
     if report is not None:
-        confirm.by_versions(found, versions, whose)
-        found = confirm.by_report(found, report, reading)
+        findings.by_versions(found, versions, whose)
+        findings.by_report(found, report, paste)
     refuted = [each for each in found if each.status == "ruled-out"]
     found = [each for each in found if each.status != "ruled-out"]
     if refuted and not any(each.weight <= Weight.VAGUE for each in found):
-        found.append(_unexplained(refuted[0]))
+        found.append(reasoned("not-in-this-environment"))
+        found[-1].evidence = refuted[0].evidence[:1]
     ruled_out = [each for each in known if each.status == "ruled-out" and each not in refuted] + refuted
-    ranked = ranking.with_context(ranking.rank(found, reading))
+    ranked = ranking.with_context(ranking.rank(found, paste))
     if ranked:
-        installations.mention_user_site(ranked[0], reading)
+        installations.mention_user_site(ranked[0], paste)
     return Explanation(ranked, ruled_out)
-
-
-def _unexplained(refuted: Diagnosis) -> Diagnosis:
-    return Diagnosis(
-        "not-in-this-environment",
-        "undetermined",
-        "The scanned environment does not have the fault that this error points to",
-        "The job ran with another Python, node or variables, or the fault has been mended since. "
-        "Scan from inside the job: envscan run -- COMMAND.",
-        evidence=refuted.evidence[:1],
-        weight=Weight.VAGUE,
-    )

@@ -1,11 +1,18 @@
-"""A diagnosis, and how much weight the text gives it."""
+"""A diagnosis, made from its table in checks/, and how much weight the text gives it."""
 
+import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
-Cause = Literal["environment", "node", "code", "undetermined"]
-Status = Literal["unchecked", "confirmed", "ruled-out"]
+from envscan.explain.templates import fill, is_filled
+from envscan.knowledge import load
+from envscan.knowledge.owners import distribution
+from envscan.model.faults import Owner
+from envscan.sources.pasted.paste import Paste
+
+_LONGEST_QUOTE = 300
 
 
 class Weight(IntEnum):
@@ -13,7 +20,7 @@ class Weight(IntEnum):
 
     CAUSE = 0  # a message that names its cause
     INFERRED = 1  # judged from the frames alone
-    VAGUE = 2  # a message that several causes give
+    VAGUE = TOPIC = 2  # a message that several causes give; a telling word
     SURVIVED = 3  # the job went on after it
     FOLLOW_ON = 4  # what other processes print once one has failed
     NOTICE = 5  # a warning, which working jobs print too
@@ -23,27 +30,66 @@ class Weight(IntEnum):
 @dataclass(slots=True)
 class Diagnosis:
     id: str
-    cause: Cause
+    cause: Owner | Literal["undetermined"]
     summary: str
     note: str = ""
     commands: list[str] = field(default_factory=list)
     packages: list[str] = field(default_factory=list)  # distributions to blame, chief culprit first
     evidence: list[str] = field(default_factory=list)
     source: str = ""
-    status: Status = "unchecked"
-    # The rest steers ranking and confirmation, and is not printed.
+    status: Literal["unchecked", "confirmed", "ruled-out"] = "unchecked"
+    # The rest steers ranking and confirmation, and is not printed. docs/explain.md describes a table's.
     weight: Weight = Weight.CAUSE
+    explains: Sequence[str] = ()
+    versions: Mapping[str, str] = field(default_factory=dict)
+    confirmed_by: Sequence[str] = ()
+    about_gpus: bool = False
+    names_user_site: bool = False
+    note_needs_certainty: bool = False
     at: int = 0  # index of the line that it rests on
     covers: set[int] = field(default_factory=set)  # further lines that it accounts for
-    explains: tuple[str, ...] = ()  # ids of the diagnoses that are its symptoms
-    versions: dict[str, str] = field(default_factory=dict)  # it holds only within these ranges
-    confirmed_by: tuple[str, ...] = ()  # ids of the checks whose findings would bear it out
-    about_gpus: bool = False  # a sick GPU bears it out, and a scan that saw none cannot rule it out
     is_listed: bool = False  # found by the checks, among the versions that the text lists
     missing_module: str = ""
 
+    def resting_on(self, paste: Paste, at: int) -> "Diagnosis":
+        """Take that line and the user's frame as evidence."""
+        line, error = paste.lines[at], paste.error_at(at)
+        quote = " ".join(line.text.split())
+        if len(quote) > _LONGEST_QUOTE:
+            quote = f"{quote[: _LONGEST_QUOTE // 2]} ... {quote[-_LONGEST_QUOTE // 2 :]}"
+        self.at, self.evidence = at, [f"line {line.number}: {quote}"]
+        if error and (frame := error.user_frame):
+            self.evidence.append(f"reached from {frame}" + (frame.source and f": {frame.source[:120]}"))
+        if line.is_warning and not (error and error.frames):
+            self.weight = max(self.weight, Weight.NOTICE)
+        return self
 
-@dataclass(frozen=True, slots=True)
-class Explanation:
+    def reword(self, key: str, **values: object) -> None:
+        """Become another diagnosis, on the same evidence."""
+        new = reasoned(key, **values)
+        self.id, self.cause, self.summary, self.note = new.id, new.cause, new.summary, new.note
+        self.about_gpus = new.about_gpus
+
+
+class Explanation(NamedTuple):
     diagnoses: list[Diagnosis]  # best first
     ruled_out: list[Diagnosis]
+
+
+def from_table(id: str, table: Mapping[str, Any], values: Mapping[str, object]) -> Diagnosis:
+    found = Diagnosis(id, **table)
+    found.weight = Weight[table.get("weight", "cause").upper().replace("-", "_")]
+    found.summary, found.note = fill(found.summary, values), fill(found.note, values)
+    quoted = {name: shlex.quote(str(value).lstrip("-")) for name, value in values.items() if value}
+    found.commands = [fill(command, quoted) for command in found.commands if is_filled(command, quoted)]
+    named = (distribution(fill(name, values)) for name in found.packages)
+    found.packages = list(dict.fromkeys(filter(None, named)))
+    return found
+
+
+def reasoned(key: str, /, **values: object) -> Diagnosis:
+    """`key` is ID or ID/VARIANT in checks/diagnoses.toml."""
+    id, _, variant = key.partition("/")
+    table = dict(load("diagnoses")[id])
+    variants = table.pop("variants", {})
+    return from_table(id, table | (variants[variant] if variant else {}), values)

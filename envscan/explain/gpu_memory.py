@@ -3,7 +3,7 @@
 import re
 
 from envscan.explain.diagnosis import Diagnosis
-from envscan.explain.reading import Reading
+from envscan.sources.pasted.paste import Paste
 
 _SIZE = r"(\d{1,6}(?:\.\d{1,3})?) (GiB|MiB|KiB|bytes)"
 _GIB = {"GiB": 1.0, "MiB": 2**-10, "KiB": 2**-20, "bytes": 2**-30}
@@ -17,24 +17,17 @@ _FIGURES = {
 _CONTEXT_GIB = 2.0  # what CUDA itself and a desktop may take
 
 
-def reconsider(diagnosis: Diagnosis, reading: Reading) -> None:
+def reconsider(diagnosis: Diagnosis, paste: Paste) -> None:
     """Where most of the memory is not this process's, its batch size is not to blame."""
-    text = " ".join(line.text for line in reading.lines[diagnosis.at : diagnosis.at + 4])
+    text = " ".join(line.text for line in paste.lines[diagnosis.at : diagnosis.at + 4])
     text = text[: text.find("out of memory") + 700]
     total, free, held, asked, spare = (_largest(pattern, text) for pattern in _FIGURES.values())
     if total is None or free is None or held is None:
         return
     others = total - free - held - (spare or 0)
     if others > max(total / 2, _CONTEXT_GIB) and held + (asked or 0) < total:
-        diagnosis.id = "gpu-memory-taken"
-        diagnosis.cause = "node" if others > total * 0.8 else "undetermined"
-        diagnosis.summary = (
-            f"Other processes hold about {others:.1f} of the GPU's {total:.1f} GiB of memory; "
-            f"this job has only {held:.1f} GiB, too little for its batch size"
-        )
-        diagnosis.note = (
-            "See whose they are with nvidia-smi. If they are your own ranks, give each its own GPU."
-        )
+        key = "gpu-memory-taken/nearly-all" if others > total * 0.8 else "gpu-memory-taken"
+        diagnosis.reword(key, others=f"{others:.1f}", total=f"{total:.1f}", held=f"{held:.1f}")
 
 
 def _largest(pattern: str, text: str) -> float | None:

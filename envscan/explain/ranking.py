@@ -3,7 +3,7 @@
 import re
 
 from envscan.explain.diagnosis import Diagnosis, Weight
-from envscan.explain.reading import Reading
+from envscan.sources.pasted.paste import Paste
 
 _PROGRESS = re.compile(r"\b(?:epoch|step|iter(?:ation)?)\W{0,3}\d|\bloss\W{1,3}\d|\dit/s|\ds/it", re.I)
 _THE_PAST = re.compile(
@@ -16,17 +16,15 @@ _LONG_GAP = 5000  # lines
 _MOST, _MOST_CANDIDATES = 8, 200
 
 
-def without_covered(
-    candidates: list[Diagnosis], better: list[Diagnosis], reading: Reading
-) -> list[Diagnosis]:
+def without_covered(candidates: list[Diagnosis], better: list[Diagnosis], paste: Paste) -> list[Diagnosis]:
     """The candidates about lines, or exceptions, that no better diagnosis accounts for."""
     covered: dict[int, Weight] = {}
     for diagnosis in better:
         for at in diagnosis.covers | {diagnosis.at}:
-            failure = reading.failure_at(at)
+            error = paste.error_at(at)
             # A warning that happens to follow an exception says nothing about that exception.
-            whole = failure and (diagnosis.weight != Weight.NOTICE or at == failure.at)
-            for each in failure.extent if failure and whole else (at,):
+            whole = error and (diagnosis.weight != Weight.NOTICE or at == error.at)
+            for each in error.extent if error and whole else (at,):
                 covered[each] = min(covered.get(each, Weight.CONTEXT), diagnosis.weight)
     return [
         each
@@ -36,14 +34,14 @@ def without_covered(
     ]
 
 
-def with_topic(found: list[Diagnosis], topics: list[Diagnosis], reading: Reading) -> list[Diagnosis]:
+def with_topic(found: list[Diagnosis], topics: list[Diagnosis], paste: Paste) -> list[Diagnosis]:
     """Where no error is understood, let the first topic that a failing line gives away speak."""
     if any(each.id not in ("unknown-error", "child-failed") for each in found):
         return found
     unknown = any(each.id == "unknown-error" for each in found)
     # Beside an exception, a stray line elsewhere says nothing about it.
-    fitting = [each for each in topics if not unknown or reading.failure_at(each.at)][:1]
-    return fitting + without_covered(found, fitting, reading)
+    fitting = [each for each in topics if not unknown or paste.error_at(each.at)][:1]
+    return fitting + without_covered(found, fitting, paste)
 
 
 def distinct(candidates: list[Diagnosis]) -> list[Diagnosis]:
@@ -60,16 +58,16 @@ def distinct(candidates: list[Diagnosis]) -> list[Diagnosis]:
     return sorted(kept, key=lambda each: each.weight)[:_MOST_CANDIDATES]
 
 
-def rank(candidates: list[Diagnosis], reading: Reading) -> list[Diagnosis]:
-    _mark_survived(candidates, reading)
-    _mark_told_of(candidates, reading)
-    _mark_mere_mentions(candidates, reading)
+def rank(candidates: list[Diagnosis], paste: Paste) -> list[Diagnosis]:
+    _mark_survived(candidates, paste)
+    _mark_told_of(candidates, paste)
+    _mark_mere_mentions(candidates, paste)
 
     # The kernel and nvidia-smi report a node's faults without any exception.
     node_lines = {each.at for each in candidates if each.cause == "node"}
 
     def order(diagnosis: Diagnosis) -> tuple[Weight, bool, bool, int]:
-        is_raised = diagnosis.at in node_lines or reading.failure_at(diagnosis.at) is not None
+        is_raised = diagnosis.at in node_lines or paste.error_at(diagnosis.at) is not None
         return diagnosis.weight, diagnosis.status != "confirmed", not is_raised, diagnosis.at
 
     ordered = sorted(_without_symptoms(sorted(candidates, key=order)), key=order)
@@ -99,50 +97,48 @@ def with_context(ordered: list[Diagnosis]) -> list[Diagnosis]:
     return ordered
 
 
-def _mark_told_of(candidates: list[Diagnosis], reading: Reading) -> None:
+def _mark_told_of(candidates: list[Diagnosis], paste: Paste) -> None:
     """An error that a post's author says is past comes after the one that they paste."""
     fatal = [each for each in candidates if each.weight <= Weight.VAGUE]
     past = [
         each
         for each in fatal
-        if not ((failure := reading.failure_at(each.at)) and failure.frames)
+        if not ((error := paste.error_at(each.at)) and error.frames)
         and len(each.covers) < 2
-        and _THE_PAST.search(reading.lines[each.at].text)
+        and _THE_PAST.search(paste.lines[each.at].text)
     ]
-    if any(each not in past and reading.failure_at(each.at) for each in fatal):
+    if any(each not in past and paste.error_at(each.at) for each in fatal):
         for each in past:
             each.weight = Weight.SURVIVED
 
 
-def _mark_mere_mentions(candidates: list[Diagnosis], reading: Reading) -> None:
+def _mark_mere_mentions(candidates: list[Diagnosis], paste: Paste) -> None:
     """A message in prose or in start-up chatter does not outweigh a traceback that points the other way."""
     sides = {
         each.cause
         for each in candidates
-        if each.weight <= Weight.INFERRED and (failure := reading.failure_at(each.at)) and failure.frames
+        if each.weight <= Weight.INFERRED and (error := paste.error_at(each.at)) and error.frames
     } - {"undetermined"}
     for each in candidates:
-        is_mention = each.weight <= Weight.INFERRED and reading.failure_at(each.at) is None
+        is_mention = each.weight <= Weight.INFERRED and paste.error_at(each.at) is None
         if sides and is_mention and each.cause not in (*sides, "node"):
             each.weight = Weight.NOTICE
 
 
-def _mark_survived(candidates: list[Diagnosis], reading: Reading) -> None:
+def _mark_survived(candidates: list[Diagnosis], paste: Paste) -> None:
     """Demote the errors after which training went on, until another error came."""
     fatal = [each for each in candidates if each.weight <= Weight.VAGUE]
     if len(fatal) < 2:
         return
     last = max(max(each.covers | {each.at}) for each in fatal)
-    steps = [at for at, line in reading.output() if at < last and _PROGRESS.search(line.text)]
+    steps = [at for at, line in paste.output() if at < last and _PROGRESS.search(line.text)]
     for each in fatal:
         end = max(each.covers | {each.at})
-        failure = reading.failure_at(end)
-        end = max(end, min(max(failure.extent), last)) if failure and len(failure.extent) > 8 else end
+        error = paste.error_at(end)
+        end = max(end, min(max(error.extent), last)) if error and len(error.extent) > 8 else end
         went_on = len(steps) >= _PROGRESS_LINES and steps[-_PROGRESS_LINES] > end
         is_far = (
-            reading.lines[last].number - reading.lines[end].number > _LONG_GAP
-            and bool(steps)
-            and steps[-1] > end
+            paste.lines[last].number - paste.lines[end].number > _LONG_GAP and bool(steps) and steps[-1] > end
         )
         if went_on or is_far:
             each.weight = Weight.SURVIVED

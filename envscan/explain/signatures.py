@@ -1,26 +1,20 @@
 """Match the text against the known messages in checks/signatures."""
 
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cache
+from typing import Any, NamedTuple
 
 from envscan import knowledge
-from envscan.explain.diagnosis import Cause, Diagnosis, Weight
-from envscan.explain.reading import Reading, distribution, file_name
-from envscan.explain.templates import Index, Template, fill
+from envscan.explain.diagnosis import Diagnosis, from_table
+from envscan.explain.templates import Template, TemplateIndex
 from envscan.formats.logs import words
-from envscan.sources.pasted.lines import Line
+from envscan.knowledge.owners import distribution
+from envscan.sources.pasted.lines import PastedLine
+from envscan.sources.pasted.paste import Paste
+from envscan.sources.pasted.paths import file_name
 
-WEIGHTS = {
-    "cause": Weight.CAUSE,
-    "vague": Weight.VAGUE,
-    "follow-on": Weight.FOLLOW_ON,
-    "notice": Weight.NOTICE,
-    "topic": Weight.VAGUE,
-}
 _FAILURE = re.compile(
     r"error\b ?[:!](?! ?\d)|\berror (?:in|loading|while|when)\b|^MemoryError"
     r"|\b(?:fail(?:ed|s|ure)?|fatal|cannot|can't|unable|could(?:n't| not(?! collect))"
@@ -31,28 +25,21 @@ _WRAPPED_LINES = 3  # a message may run over this many lines
 _MOST_TRIES = 200  # lines tried against one template
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(NamedTuple):
     id: str
-    cause: Cause
     match: Sequence[str]
-    summary: str
-    source: str
-    weight: str = "cause"
-    note: str = ""
-    commands: Sequence[str] = ()
-    packages: Sequence[str] = ()
-    needs: Sequence[Sequence[str]] = ()
-    unless: Sequence[str] = ()
-    explains: Sequence[str] = ()
-    confirmed_by: Sequence[str] = ()
-    about_gpus: bool = False
-    versions: Mapping[str, str] = field(default_factory=dict)
+    needs: Sequence[Sequence[str]]
+    unless: Sequence[str]
+    table: Mapping[str, Any]  # the fields of its diagnosis
 
 
 @cache
 def signatures() -> tuple[Signature, ...]:
-    return tuple(Signature(id, **table) for id, table in knowledge.entries("signatures").items())
+    tables = ((id, dict(table)) for id, table in knowledge.entries("signatures").items())
+    return tuple(
+        Signature(id, row.pop("match"), row.pop("needs", ()), row.pop("unless", ()), row)
+        for id, row in tables
+    )
 
 
 @cache
@@ -65,36 +52,36 @@ def templates() -> list[Template]:
 
 
 @cache
-def index() -> Index:
-    return Index(templates())
+def index() -> TemplateIndex:
+    return TemplateIndex(templates())
 
 
 _Hit = tuple[int, dict[str, str]]  # line, captures
 
 
-def diagnose(reading: Reading) -> tuple[list[Diagnosis], list[Diagnosis]]:
+def diagnose(paste: Paste) -> tuple[list[Diagnosis], list[Diagnosis]]:
     """The known messages in the text, and the topics of its failing lines."""
-    hits = _hits(reading)
+    hits = _hits(paste)
     known: list[Diagnosis] = []
     topics: list[Diagnosis] = []
     for signature in signatures():
         found = [hit for text in signature.match for hit in hits.get(text, ())]
-        if is_topic := signature.weight == "topic":
-            found = [hit for hit in found if _is_failing(reading.lines[hit[0]])]
-        if found and _holds(signature, reading):
-            (topics if is_topic else known).append(_diagnosis(signature, reading, found))
+        if is_topic := signature.table.get("weight") == "topic":
+            found = [hit for hit in found if _is_failing(paste.lines[hit[0]])]
+        if found and _holds(signature, paste):
+            (topics if is_topic else known).append(_diagnosis(signature, paste, found))
     return known, topics
 
 
-def _is_failing(line: Line) -> bool:
+def _is_failing(line: PastedLine) -> bool:
     return not line.is_warning and bool(_FAILURE.search(line.text))
 
 
-def _hits(reading: Reading) -> dict[str, list[_Hit]]:
+def _hits(paste: Paste) -> dict[str, list[_Hit]]:
     hits: defaultdict[str, list[_Hit]] = defaultdict(list)
     tries: defaultdict[str, int] = defaultdict(int)
     processes = defaultdict(list)
-    for at, line in reading.output():
+    for at, line in paste.output():
         processes[line.rank].append((at, line.text, words(line.text)))
     seen = set()
     for lines in processes.values():
@@ -115,46 +102,32 @@ def _hits(reading: Reading) -> dict[str, list[_Hit]]:
     return hits
 
 
-def _holds(signature: Signature, reading: Reading) -> bool:
+def _holds(signature: Signature, paste: Paste) -> bool:
     def occurs(text: str) -> bool:
         # `__init__` loses its underscores to bold type, and a template takes each as optional.
-        return template(text).search(reading.text) is not None
+        return template(text).search(paste.text) is not None
 
     return all(any(map(occurs, group)) for group in signature.needs) and not any(
         map(occurs, signature.unless)
     )
 
 
-def _diagnosis(signature: Signature, reading: Reading, hits: list[_Hit]) -> Diagnosis:
+def _diagnosis(signature: Signature, paste: Paste, hits: list[_Hit]) -> Diagnosis:
     def is_weak(hit: _Hit) -> tuple[bool, bool, int]:
-        failure = reading.failure_at(hit[0])
-        return reading.lines[hit[0]].is_warning, not (failure and failure.frames), hit[0]
+        error = paste.error_at(hit[0])
+        return paste.lines[hit[0]].is_warning, not (error and error.frames), hit[0]
 
     at = min(hits, key=is_weak)[0]
-    failure = reading.failure_at(at)
-    values = {"package": reading.package_at(at), "file": file_name(reading.binary_at(at))}
+    error = paste.error_at(at)
+    values = {"package": paste.package_at(at), "file": file_name(paste.binary_at(at))}
     for _, captures in reversed([hit for hit in hits if hit[0] == at] or hits):
         values |= captures
     values.setdefault("extension", "" if values["package"] == "torch" else values["package"])
-    values["suspects"] = reading.suspects if "{suspects" in signature.summary else ""
+    values["suspects"] = paste.extensions if "{suspects" in signature.table["summary"] else ""
     values["suspects"] = values["extension"] or values["suspects"]
     bystanders = {"protobuf", distribution(values.get("name", ""))}
-    importers = [distribution(name) for name in failure.packages] if failure else []
+    importers = [distribution(name) for name in error.packages] if error else []
     values["importer"] = next((name for name in importers if name not in bystanders), "")
-    diagnosis = reading.diagnosis(
-        at,
-        signature.id,
-        signature.cause,
-        fill(signature.summary, values),
-        fill(signature.note, values),
-        WEIGHTS[signature.weight],
-    )
-    quoted = {name: shlex.quote(value.lstrip("-")) for name, value in values.items() if value}
-    diagnosis.commands = [fill(command, quoted) for command in signature.commands]
-    named = (distribution(fill(name, values)) for name in signature.packages)
-    diagnosis.packages = list(dict.fromkeys(filter(None, named)))
-    diagnosis.source, diagnosis.versions = signature.source, dict(signature.versions)
-    diagnosis.explains, diagnosis.confirmed_by = tuple(signature.explains), tuple(signature.confirmed_by)
-    diagnosis.about_gpus = signature.about_gpus
+    diagnosis = from_table(signature.id, signature.table, values).resting_on(paste, at)
     diagnosis.covers = {hit[0] for hit in hits}
     return diagnosis

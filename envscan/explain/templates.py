@@ -6,13 +6,15 @@ every entry forgives the same damage: case, spacing, line wraps, lost quotes and
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from envscan.formats.logs import words
 
 _GAP = 300
 _CAPTURE = re.compile(r"\{(\w+)\}")
+_SLOT = re.compile(r"\{(\w+)(?:\|([^{}]*))?\}")
+_OPTIONAL = re.compile(r"\{(\w+)\?((?:[^{}]|\{[^{}]*\})*)\}")
 _TOKEN = re.compile(r"\{\w+\}|\s+|.")
 _VALUE = r"[^\s'\"`,;()]{0,299}[^\s'\"`,;():.]"
 _LOOSE = {"_": r"[\\_*]{0,4}", "'": "['\"`]?", '"': "['\"`]?", "`": "['\"`]?", "-": "-{1,2}", "*": r"\*?"}
@@ -49,7 +51,7 @@ class Template:
         return None
 
 
-class Index:
+class TemplateIndex:
     """Finds the few templates whose words all occur in a line."""
 
     def __init__(self, templates: Iterable[Template]) -> None:
@@ -71,9 +73,14 @@ class Index:
             yield from (template for template in self._by_cue[cue] if template.words <= present)
 
 
-def fill(text: str, values: dict[str, str]) -> str:
-    """Replace each `{name}` or `{name|fallback}`."""
-    return re.sub(r"\{(\w+)(?:\|([^{}]*))?\}", lambda slot: values.get(slot[1]) or slot[2] or "", text)
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """Replace each `{name}`, `{name|fallback}` and `{name?text that needs it}`."""
+    text = _OPTIONAL.sub(lambda slot: slot[2] if values.get(slot[1]) else "", text)
+    return _SLOT.sub(lambda slot: str(values.get(slot[1]) or slot[2] or ""), text)
+
+
+def is_filled(text: str, values: Mapping[str, object]) -> bool:
+    return all(values.get(name) for name in _CAPTURE.findall(text))
 
 
 def _pattern(part: str) -> str:

@@ -163,15 +163,15 @@ def _files(contents: dict[str, bytes]) -> Iterator[str]:
 
 
 def logs(data: bytes) -> None:
-    from envscan.api import explain, read_text
+    from envscan.api import explain, read_paste
     from envscan.formats.text import unpacked
     from envscan.output import explanation as render
 
     try:
-        reading = read_text(unpacked(io.BufferedReader(io.BytesIO(data))))
+        paste = read_paste(unpacked(io.BufferedReader(io.BytesIO(data))))
     except OSError:
         return
-    explanation = explain(reading)
+    explanation = explain(paste)
     render.document(explanation)
     render.text(explanation, False)
 

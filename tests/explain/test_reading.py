@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan.api import read_text
+from envscan.api import read_paste
 from envscan.formats import logs
 from envscan.formats.text import unpacked
 from envscan.output import explanation as render
@@ -35,7 +35,7 @@ def test_encodings_and_line_ends(encoding, newline):
 @pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress])
 def test_compressed_logs(pack):
     stream = unpacked(io.BufferedReader(io.BytesIO(pack(HUB.encode("utf-16")))))
-    assert read_text(stream).text == read_text(io.BytesIO(HUB.encode())).text != ""
+    assert read_paste(stream).text == read_paste(io.BytesIO(HUB.encode())).text != ""
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_any_input_renders_as_plain_text(data):
 
 
 def test_lines_are_bounded():
-    reading = read_text(io.BytesIO(b"x" * 50_000))
+    reading = read_paste(io.BytesIO(b"x" * 50_000))
     assert max(len(line.text) for line in reading.lines) == logs.LONGEST_LINE
 
 

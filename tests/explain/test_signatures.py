@@ -1,20 +1,21 @@
 """The data in checks/signatures."""
 
 import re
-from typing import get_args
 
 import pytest
 
 from envscan import knowledge
 from envscan.engine import catalogue
-from envscan.explain import sifting
-from envscan.explain.diagnosis import Cause
-from envscan.explain.signatures import WEIGHTS, signatures, template
+from envscan.explain import long_logs
+from envscan.explain.diagnosis import from_table, reasoned
+from envscan.explain.signatures import signatures, template
 from envscan.formats.logs import words
+from envscan.knowledge.owners import distribution, names
+from envscan.knowledge.removed import removal
 from tests.support.explaining import diagnoses, first
 
 ALL = pytest.mark.parametrize("signature", signatures(), ids=lambda signature: signature.id)
-REASONED = {"library-missing", "module-not-installed"}  # diagnoses that come from code, not from data
+IDS = {*knowledge.load("diagnoses"), *(each.id for each in signatures())}
 
 
 def _spelled_out(text):
@@ -27,29 +28,45 @@ def test_no_id_is_in_two_files():
     )
 
 
-def test_every_check_that_is_named_exists():
-    named = {name for each in signatures() for name in each.confirmed_by}
-    assert {*named, *knowledge.load("explain-names")["listed"]} <= set(catalogue.descriptions())
+def _reasoned():
+    for id, table in knowledge.load("diagnoses").items():
+        yield from (reasoned(f"{id}/{variant}") for variant in ("", *table.get("variants", ())))
+
+
+def test_every_check_and_diagnosis_that_is_named_exists():
+    every = [*_reasoned(), *(from_table(each.id, each.table, {}) for each in signatures())]
+    listed = knowledge.load("explain-names")["listed"]
+    checks = {*listed, *names("loader_checks"), *(name for each in every for name in each.confirmed_by)}
+    assert checks <= set(catalogue.descriptions())
+    symptoms = [*(each.explains for each in every), *(row.get("explains", ()) for row in listed.values())]
+    assert set().union(*symptoms, names("fallbacks"), names("tensor_errors")) <= IDS
+    assert {each.cause for each in every} == {"environment", "node", "code", "undetermined"}
+
+
+def test_no_name_is_in_two_tables():
+    own, imports = knowledge.load("explain-names"), knowledge.load("imports")
+    assert {*names("modules"), *own["parts"]}.isdisjoint(
+        [*imports["named_like_their_module"], *imports["distributions"]]
+    )
+    prefixes = {each for row in own["libraries"] for each in row["prefixes"]}
+    assert prefixes.isdisjoint(knowledge.load("native")["nvidia"])
+    assert not [each for each in names("version_bound") if removal(distribution(each), *each.rsplit(".", 1))]
 
 
 @ALL
 def test_entry_is_well_formed(signature):
+    table = signature.table
+    advice = " ".join([table.get("note", ""), *table.get("commands", ())])
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", signature.id)
-    assert signature.cause in get_args(Cause) and signature.weight in WEIGHTS
-    assert re.match(r"https://\S+$|[\w+-]+ [\d.]+|Slurm", signature.source)
-    assert signature.note or signature.commands
-    assert set(signature.explains) <= {each.id for each in signatures()} | REASONED
+    assert re.match(r"https://\S+$|[\w+-]+ [\d.]+|Slurm", table["source"])
+    assert advice
     captured = {"package", "extension", "importer", "file", "suspects"}.union(
         *(template(each).captures for each in signature.match)
     )
-    used = re.findall(
-        r"\{(\w+)", " ".join([signature.summary, signature.note, *signature.commands, *signature.packages])
-    )
+    used = re.findall(r"\{(\w+)", " ".join([table["summary"], advice, *table.get("packages", ())]))
     assert set(used) <= captured
-    if signature.cause == "code":
-        assert not signature.packages and not re.search(
-            r"\binstall", signature.note + "".join(signature.commands)
-        )
+    if table["cause"] == "code":
+        assert "packages" not in table and not re.search(r"\binstall", advice)
 
 
 @ALL
@@ -60,7 +77,7 @@ def test_each_message_is_recognised_even_in_a_long_log(signature):
         found = diagnoses(context + line)
         assert any(each.id == signature.id or signature.id in each.explains for each in found), text
         plain = _spelled_out(text)
-        assert sifting.is_suspect(b" ".join(words(plain))) and sifting.classify(plain), text
+        assert long_logs.is_suspect(b" ".join(words(plain))) and long_logs.classify(plain), text
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@
 
 import io
 
-from envscan.api import explain, read_text
+from envscan.api import explain, read_paste
 
 SITE = "/opt/conda/envs/ml/lib/python3.10/site-packages"
 
 
 def explanation(text, report=None):
-    return explain(read_text(io.BytesIO(text if isinstance(text, bytes) else text.encode())), report)
+    return explain(read_paste(io.BytesIO(text if isinstance(text, bytes) else text.encode())), report)
 
 
 def diagnoses(text, report=None):

@@ -51,18 +51,18 @@ _WARNING = re.compile(
 )
 
 
-class Line(NamedTuple):
+class PastedLine(NamedTuple):
     number: int
     text: str  # without the prefixes
     rank: str  # the prefixes that tell one process from another
     is_warning: bool
 
 
-def tidy(rows: Iterable[Row]) -> list[Line]:
+def tidy(rows: Iterable[Row]) -> list[PastedLine]:
     return [line for number, text in rows for line in _lines(number, text)]
 
 
-def _lines(number: int, text: str) -> Iterator[Line]:
+def _lines(number: int, text: str) -> Iterator[PastedLine]:
     if "\\" in text and _ESCAPED_TEXT.search(text):  # a traceback inside a JSON or repr string
         text = _ESCAPE.sub(_unescape, text)
     if "&" in text:
@@ -78,7 +78,7 @@ def _lines(number: int, text: str) -> Iterator[Line]:
             pieces = [body]  # one frame, after a prefix of an unknown kind
         for piece in pieces:
             if piece.strip(" `\t"):
-                yield Line(number, piece.rstrip(" `\t"), rank, is_warning)
+                yield PastedLine(number, piece.rstrip(" `\t"), rank, is_warning)
 
 
 def _without_prefixes(text: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from envscan.knowledge import load
 from envscan.model.facts.distributions import CondaPackage, normalise
-from envscan.sources.pasted.lines import Line
+from envscan.sources.pasted.lines import PastedLine
 
 _NAMES = load("explain-names")
 _VERSION = r"(?P<version>\d{1,4}\.\d{1,4}[\w.+]{0,40})"
@@ -55,7 +55,7 @@ def states_version(text: str) -> bool:
     return bool(_STATED.search(text) or _FIELD.search(text))
 
 
-def parse(lines: list[Line]) -> Listing:
+def parse(lines: list[PastedLine]) -> Listing:
     listing = Listing()
     rows: dict[str, list[str]] = {}
     prose: dict[str, list[str]] = {}

@@ -2,10 +2,9 @@
 
 import re
 import sys
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from envscan.knowledge import load
+from envscan.knowledge import owners
 
 _SITE = re.compile(r"(?:^|/)(?:site|dist)-packages/?(?:[^/]{1,120}\.egg/)?([^/]{1,120})", re.I)
 _LIB = re.compile(r"(?:/local)?/lib(?:64)?(?:/python\d(?:\.\d{1,2}t?)?)?$", re.I)
@@ -29,8 +28,7 @@ _LOST_BACKSLASH = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Place:
+class CodeLocation(NamedTuple):
     kind: Literal["user", "package", "python"]
     package: str = ""  # top-level import name
     root: str = ""  # the installation, spelled as in the path
@@ -38,7 +36,7 @@ class Place:
     is_user_site: bool = False
 
 
-def locate(path: str) -> Place:
+def locate(path: str) -> CodeLocation:
     slashed = path.replace("\\", "/")
     version = _VERSION.search(slashed)
     python = ".".join(part for part in version.groups() if part) if version else ""
@@ -46,13 +44,13 @@ def locate(path: str) -> Place:
         site = sites[-1]
         name = _LOST_BACKSLASH.sub("", site[1]) if "\\" in path else site[1]
         root = path[: len(_LIB.sub("", slashed[: site.start()]))]
-        return Place("package", name.partition(".")[0], root, python, bool(_USER_SITE.search(slashed)))
+        return CodeLocation("package", name.partition(".")[0], root, python, bool(_USER_SITE.search(slashed)))
     if _LOOSE_TORCH.search(slashed):
-        return Place("package", "torch")
-    if (checkout := _CHECKOUT.search(slashed)) and checkout[1] in load("explain-names")["modules"].split():
-        return Place("package", checkout[1])
+        return CodeLocation("package", "torch")
+    if (checkout := _CHECKOUT.search(slashed)) and checkout[1] in owners.public_modules():
+        return CodeLocation("package", checkout[1])
     if "/transformers_modules/" in slashed:
-        return Place("package", "transformers_modules")
+        return CodeLocation("package", "transformers_modules")
     windows = _WINDOWS_STDLIB.search(slashed)
     if (
         _STDLIB.search(slashed)
@@ -61,5 +59,26 @@ def locate(path: str) -> Place:
         or slashed.endswith((".pyx", ".pxi"))  # compiled into a package, under a relative path
         or re.search(r"/(?:bin|Scripts)/[\w-]{1,60}(?:-script\.py|\.exe/__main__\.py)?$", slashed)
     ):
-        return Place("python", python=python)
-    return Place("user")
+        return CodeLocation("python", python=python)
+    return CodeLocation("user")
+
+
+def file_name(path: str) -> str:
+    return re.split(r"[\\/]", path)[-1]
+
+
+def owner_of_binary(path: str) -> str:
+    """Its distribution, as far as the path tells."""
+    *folders, file = re.split(r"[\\/]", path)
+    package, stem = locate(path).package, file.partition(".")[0]
+    if package or stem in owners.renamed():
+        return owners.distribution(package or stem)
+    # Built in place, in a checkout: the package is one of its folders.
+    known = (name for name in reversed(folders) if name in owners.public_modules() and file[:3] != "lib")
+    return owners.distribution(next(known, ""))
+
+
+def same_folder(one: str, other: str) -> bool:
+    """Whether two spellings, either perhaps shortened to `~` or short of a backslash, may be one folder."""
+    short, long = sorted(("".join(filter(str.isalnum, path.lower())) for path in (one, other)), key=len)
+    return long.endswith(short) if "~" in one + other else long == short

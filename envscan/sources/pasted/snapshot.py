@@ -55,7 +55,7 @@ def snapshot_of_text(listing: Listing, frames: Sequence[Frame]) -> Snapshot:
 
 
 def _interpreter(listing: Listing, frames: Sequence[Frame]) -> Interpreter:
-    ran = {frame.place.python for frame in frames} - {""}
+    ran = {frame.location.python for frame in frames} - {""}
     version = listing.versions.get("python") or (ran.pop() if len(ran) == 1 else "")
     on_windows = any(path[1:3] == ":\\" for path in (listing.conda_prefix, *(each.path for each in frames)))
     platform = _PLATFORMS.get(listing.system, "win32" if on_windows else "linux")

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from envscan.formats.logs import words
-from envscan.sources.pasted.lines import Line
-from envscan.sources.pasted.paths import Place, locate
+from envscan.sources.pasted.lines import PastedLine
+from envscan.sources.pasted.paths import CodeLocation, locate
 
 _FUNCTION = r"(?P<function>[\w.<>]{0,120})"
 _FRAMES = tuple(
@@ -30,6 +30,8 @@ _NOTEBOOK_SOURCE = re.compile(r"\s{0,12}(?P<arrow>-{1,8}> {0,4})?\d{1,6}(?:\s+(?
 _RAISE = re.compile(r"\s*(?:raise [\w.]+(?:\(|$)|except\b[\w\s.,()]*:|warnings\.warn\(|assert \w)")
 _CHAIN = re.compile(r"(During handling of the above)|The above exception was the direct|Original Traceback")
 _WRAPPER = re.compile(r"Caught \w+ in |Failed to import [\w.]+ because")
+# Top-level code that is run, not imported: a launcher under `python -m`, or an `eval`.
+_PROGRAM = re.compile(r"(?:main_{0,2}|launch|run|cli)\.py$|^<string>")
 _MESSAGE_LINES = 6
 _MOST_FRAMES = 400
 
@@ -39,7 +41,7 @@ class Frame:
     path: str
     line: str
     function: str
-    place: Place
+    location: CodeLocation
     source: str = ""
 
     def __str__(self) -> str:
@@ -47,8 +49,8 @@ class Frame:
 
 
 @dataclass(slots=True)
-class Failure:
-    """One exception. The same one from several ranks is one failure."""
+class PastedError:
+    """One exception. The same one from several ranks is one error."""
 
     kind: str
     message: str
@@ -63,22 +65,26 @@ class Failure:
         """The packages entered after the user's last frame, innermost first."""
         names = []
         for frame in reversed(self.frames):
-            if frame.place.kind == "user":
+            if frame.location.kind == "user":
                 break
-            if frame.place.package:
-                names.append(frame.place.package)
+            if frame.location.package:
+                names.append(frame.location.package)
         return list(dict.fromkeys(names))
 
     @property
     def user_frame(self) -> Frame | None:
-        return next((frame for frame in reversed(self.frames) if frame.place.kind == "user"), None)
+        return next((frame for frame in reversed(self.frames) if frame.location.kind == "user"), None)
 
-
-@dataclass(slots=True)
-class Tracebacks:
-    failures: list[Failure] = field(default_factory=list)
-    frames: list[Frame] = field(default_factory=list)
-    quoted_code: set[int] = field(default_factory=set)  # indexes of lines that are source, not output
+    @property
+    def is_importing(self) -> bool:
+        """Whether the user's last frame is an import, with a package's top-level code running under it."""
+        for frame in reversed(self.frames):
+            if frame.location.kind == "user":
+                return bool(re.match(r"(?:import|from) \w", frame.source))
+            is_run = "main(" in frame.source or _PROGRAM.search(frame.path)
+            if frame.location.kind == "package" and frame.function == "<module>" and not is_run:
+                return True
+        return False
 
 
 @dataclass(slots=True)
@@ -86,26 +92,23 @@ class _Process:
     frames: list[Frame] = field(default_factory=list)
     has_header: bool = False
     frame_prefix: str | None = None  # set while the next line should be that frame's source
-    last: Failure | None = None
+    last: PastedError | None = None
     message_lines: int = 0
     passes_on: bool = False
 
 
-def parse(lines: list[Line]) -> Tracebacks:
-    parser = _Parser()
-    for at, line in enumerate(lines):
-        parser.feed(at, line)
-    return parser.found
+class Tracebacks:
+    def __init__(self, lines: list[PastedLine]) -> None:
+        self.errors: list[PastedError] = []
+        self.frames: list[Frame] = []
+        self.quoted_code: set[int] = set()  # indexes of lines that are source, not output
+        self._processes: defaultdict[str, _Process] = defaultdict(_Process)
+        self._known: dict[tuple[str, str], PastedError] = {}
+        for at, line in enumerate(lines):
+            self._feed(at, line)
 
-
-class _Parser:
-    def __init__(self) -> None:
-        self.found = Tracebacks()
-        self.processes: defaultdict[str, _Process] = defaultdict(_Process)
-        self.known: dict[tuple[str, str], Failure] = {}
-
-    def feed(self, at: int, line: Line) -> None:
-        process, text = self.processes[line.rank], line.text
+    def _feed(self, at: int, line: PastedLine) -> None:
+        process, text = self._processes[line.rank], line.text
         prefix, process.frame_prefix = process.frame_prefix, None
         column = None if prefix is None else len(prefix) * (words(prefix) == words(text[: len(prefix)]))
         if chain := _CHAIN.search(text):
@@ -122,7 +125,7 @@ class _Parser:
             if (raised := EXCEPTION.search(text)) and _is_report(raised, bool(process.frames)):
                 if column is not None and process.frames and raised.start() > column:
                     process.frames[-1].source = text[column : raised.start()].strip()
-                self._failure(process, at, raised)
+                self._error(process, at, raised)
             elif process.last and process.message_lines and not line.is_warning:
                 process.message_lines -= 1
                 process.last.extent.add(at)
@@ -140,8 +143,8 @@ class _Parser:
         function = parts.get("function") or ("<module>" if parts.get("function") == "" else "")
         frame = Frame(parts["path"], parts["line"] or "", function, locate(parts["path"]))
         if frame.path == "<string>" and process.frames:  # generated code belongs to whoever ran it
-            frame.place = process.frames[-1].place
-        self.found.frames.append(frame)
+            frame.location = process.frames[-1].location
+        self.frames.append(frame)
         process.frames.append(frame)
         del process.frames[:-_MOST_FRAMES]
         process.message_lines = 0
@@ -150,7 +153,7 @@ class _Parser:
         if raised := EXCEPTION.search(tail):  # the line breaks were lost
             frame.source = tail[: raised.start()].strip()
             if raised["message"] is not None:
-                self._failure(process, at, raised)
+                self._error(process, at, raised)
         elif tail.startswith(" "):
             frame.source = tail.strip()
         return True
@@ -170,16 +173,16 @@ class _Parser:
             or (not text.lstrip().startswith("except") and re.search(r"\) ?[\w.]{0,80}Error: ", text))
         ):
             return False
-        self.found.quoted_code.add(at)
+        self.quoted_code.add(at)
         return True
 
-    def _failure(self, process: _Process, at: int, raised: re.Match[str]) -> None:
+    def _error(self, process: _Process, at: int, raised: re.Match[str]) -> None:
         message = (raised["message"] or "").strip()
-        failure = Failure(raised["kind"], message, at, process.frames)
-        failure.is_wrapper = bool(_WRAPPER.match(message)) or (process.passes_on and process.last is not None)
-        first = self.known.setdefault((failure.kind, re.sub(r"\d+", "", message) or str(at)), failure)
-        if first is failure:
-            self.found.failures.append(failure)
+        error = PastedError(raised["kind"], message, at, process.frames)
+        error.is_wrapper = bool(_WRAPPER.match(message)) or (process.passes_on and process.last is not None)
+        first = self._known.setdefault((error.kind, re.sub(r"\d+", "", message) or str(at)), error)
+        if first is error:
+            self.errors.append(error)
         elif not process.has_header:  # ranks that print at once share out one traceback's frames
             first.frames = (first.frames + process.frames)[-_MOST_FRAMES:]
         elif len(process.frames) > len(first.frames):  # a title quotes the error before its traceback

@@ -1,23 +1,22 @@
-"""Confirm or rule out each candidate with the facts of a scan."""
+"""Join the checks' findings to the diagnoses: they add some, and confirm or rule out others."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from envscan.explain.diagnosis import Diagnosis, Status, Weight
-from envscan.explain.installations import same_folder
-from envscan.explain.reading import Reading
+from envscan.explain.diagnosis import Diagnosis, Weight
 from envscan.knowledge import load
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.report import Finding, Report, snapshot_of
 from envscan.model.versions import matches
-from envscan.sources.pasted.paths import locate
+from envscan.sources.pasted.paste import Paste
+from envscan.sources.pasted.paths import locate, same_folder
 
 _MOST_ADDED = 3
 
 
-def known_versions(reading: Reading, report: Report | None) -> tuple[Mapping[str, str], str]:
+def known_versions(paste: Paste, report: Report | None) -> tuple[Mapping[str, str], str]:
     """The versions to go by, and where they are from."""
-    if report is None or _another_environment(snapshot_of(report), reading):
-        return reading.listing.versions, "the text"
+    if report is None or _another_environment(snapshot_of(report), paste):
+        return paste.listing.versions, "the text"
     return {name: copy.version for name, copy in snapshot_of(report).installed().items()}, "the scan"
 
 
@@ -33,10 +32,10 @@ def by_versions(diagnoses: list[Diagnosis], versions: Mapping[str, str], whose: 
                 )
 
 
-def by_report(diagnoses: list[Diagnosis], report: Report, reading: Reading) -> list[Diagnosis]:
-    """The candidates with their status set, and the scan's errors that none of them stands for."""
+def by_report(diagnoses: list[Diagnosis], report: Report, paste: Paste) -> None:
+    """Set the status of each candidate, and add the scan's errors that none of them stands for."""
     snapshot = snapshot_of(report)
-    elsewhere = _another_environment(snapshot, reading)
+    elsewhere = _another_environment(snapshot, paste)
     findings = [finding for finding in report.findings if finding.severity != "info"]
     used = []
     for diagnosis in diagnoses:
@@ -62,16 +61,15 @@ def by_report(diagnoses: list[Diagnosis], report: Report, reading: Reading) -> l
         elif diagnosis.cause == "undetermined" and not findings:
             diagnosis.evidence.append("the scan found no fault, so suspect the program first")
     errors = [finding for finding in findings if finding.severity == "error" and finding not in used]
-    origin = "found by the scan, not in the text"
-    return diagnoses + [
-        _from_finding(each, origin, Weight.NOTICE, "confirmed") for each in errors[:_MOST_ADDED]
-    ]
+    for finding in errors[:_MOST_ADDED]:
+        diagnoses.append(_from_finding(finding, "found by the scan, not in the text", Weight.NOTICE))
+        diagnoses[-1].status = "confirmed"
 
 
-def _another_environment(snapshot: Snapshot, reading: Reading) -> str:
+def _another_environment(snapshot: Snapshot, paste: Paste) -> str:
     """Where the frames are, if none of them is in a folder that was scanned."""
     scanned = {locate(f"{copy.location}/x").root for copy in snapshot.packages.distributions}
-    ran = [frame.place.root for frame in reading.frames if frame.place.root]
+    ran = [frame.location.root for frame in paste.frames if frame.location.root]
 
     def unnamed(path: str) -> str:  # a report hides the home folder's name
         parts = path.replace("\\", "/").split("/")
@@ -127,15 +125,8 @@ def _adopt(diagnosis: Diagnosis, finding: Finding) -> None:
 def _settle_missing_module(diagnosis: Diagnosis, snapshot: Snapshot) -> None:
     module = diagnosis.missing_module
     if copy := snapshot.providers().get(module):
-        diagnosis.id = "another-interpreter-ran"
-        diagnosis.cause, diagnosis.status = "environment", "confirmed"
-        diagnosis.summary = (
-            f"{copy.name} {copy.version} is installed here, so another "
-            "interpreter (or Jupyter kernel) ran this"
-        )
-        diagnosis.note = (
-            "Print sys.executable in the failing program, and start it with the scanned Python instead."
-        )
+        diagnosis.reword("another-interpreter-ran", package=copy.name, version=copy.version)
+        diagnosis.status = "confirmed"
         diagnosis.evidence.append(f"the scan finds it in {copy.location}")
     else:
         diagnosis.evidence.append(f"the scan finds no package that installs {module}")
@@ -181,19 +172,12 @@ def from_listing(findings: Sequence[Finding]) -> Iterator[Diagnosis]:
         if finding.severity == "error" or (row and finding.severity == "warning"):
             diagnosis = _from_finding(finding, "from the versions that the text lists", Weight.CONTEXT)
             diagnosis.id = row.get("id", finding.id).format(*finding.packages)
-            diagnosis.explains, diagnosis.is_listed = tuple(row.get("explains", ())), True
+            diagnosis.explains, diagnosis.is_listed = row.get("explains", ()), True
             yield diagnosis
 
 
-def _from_finding(finding: Finding, origin: str, weight: Weight, status: Status = "unchecked") -> Diagnosis:
-    return Diagnosis(
-        finding.id,
-        finding.owner,
-        " ".join(finding.summary.split()),
-        finding.fix.note,
-        list(finding.fix.commands),
-        list(finding.packages),
-        [origin, *finding.evidence],
-        status=status,
-        weight=weight,
-    )
+def _from_finding(finding: Finding, origin: str, weight: Weight) -> Diagnosis:
+    found = Diagnosis(finding.id, finding.owner, " ".join(finding.summary.split()), weight=weight)
+    found.packages, found.evidence = list(finding.packages), [origin, *finding.evidence]
+    found.commands, found.note = list(finding.fix.commands), finding.fix.note
+    return found

@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from envscan.explain import libraries, signatures
-from envscan.explain.templates import Index, Template
+from envscan.explain.templates import Template, TemplateIndex
 from envscan.formats.logs import words
 from envscan.sources.pasted import listings
 from envscan.sources.pasted.lines import tidy
@@ -28,8 +28,8 @@ _EXCEPTION_NAME = re.compile(rb"[a-z]error(?![a-z])|exception(?![a-z])")
 
 
 @cache
-def _index() -> Index:
-    return Index([*signatures.templates(), *map(Template, _OTHER_LINES)])
+def _index() -> TemplateIndex:
+    return TemplateIndex([*signatures.templates(), *map(Template, _OTHER_LINES)])
 
 
 def is_suspect(shape: bytes) -> bool:

@@ -1,0 +1,67 @@
+"""Whose a module, a library or a symbol is, by its name alone; and the word lists of explain-names.toml."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from envscan.knowledge import load
+from envscan.model.facts.distributions import normalise
+
+_MANGLED = re.compile(r"_{0,2}Z(?:T[ISV]|GV)?(?:N[KR]{0,2})?(?:(St)|(\d{1,2})(\w+))")
+
+
+class LibraryOwner(NamedTuple):
+    kind: str = ""  # torch, cuda, driver, python, system or package
+    name: str = ""
+
+
+@cache
+def names(key: str) -> tuple[str, ...]:
+    return tuple(load("explain-names")[key].split())
+
+
+@cache
+def pattern(key: str) -> re.Pattern[str]:
+    return re.compile(load("explain-names")["patterns"][key])
+
+
+@cache
+def renamed() -> dict[str, str]:
+    """The modules and binaries whose usual distribution has another name."""
+    modules = {module: each[0] for module, each in load("imports")["distributions"].items()}
+    return modules | dict(load("explain-names")["parts"])
+
+
+@cache
+def public_modules() -> frozenset[str]:
+    """Those that an index has under their own name."""
+    return frozenset((*load("imports")["named_like_their_module"], *names("modules")))
+
+
+def distribution(module: str) -> str:
+    top = module.partition(".")[0]
+    return normalise(renamed().get(top, top))
+
+
+def of_library(file: str) -> LibraryOwner:
+    native = load("native")
+    if file.startswith(tuple(native["libraries"]["driver"])):
+        file = "libnvidia-"
+    if stem := max(filter(file.startswith, native["nvidia"]), key=len, default=""):
+        return LibraryOwner("cuda", f"nvidia-{native['nvidia'][stem]}")
+    rows = (row for row in load("explain-names")["libraries"] if file.startswith(tuple(row["prefixes"])))
+    return next((LibraryOwner(row["kind"], row["owner"]) for row in rows), LibraryOwner())
+
+
+def library_of(symbol: str) -> tuple[str, str]:
+    """The library that should define a symbol, and what to do if it does not; "" where that is not known."""
+    own, native = load("explain-names"), load("native")
+    if mangled := _MANGLED.match(symbol):
+        return own["namespaces"].get("std" if mangled[1] else mangled[3][: int(mangled[2])], ""), ""
+    if "::" in symbol:
+        return own["namespaces"].get(symbol.partition("::")[0], ""), ""
+    known = {stem.removeprefix("lib"): (stem, "") for stem in native["nvidia"]}
+    known |= {each.lstrip("_"): (row["library"], "") for row in own["symbols"] for each in row["prefixes"]}
+    known |= {row["prefix"]: (row["library"], row.get("note", "")) for row in native["symbols"]}
+    # A forum may have eaten the leading underscores.
+    return known.get(max(filter(symbol.lstrip("_").startswith, known), key=len, default=""), ("", ""))
