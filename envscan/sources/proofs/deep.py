@@ -7,14 +7,12 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from envscan.knowledge import packages
 from envscan.model.facts.deep import Deep, DeepStep
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.proofs.sandbox import NO_TIME, Sandbox, sandbox
 from envscan.system import children
 
-STACK = ("torch", "numpy", "torchvision", "torchaudio", "dgl")
-# They bring their own CUDA, and may not share a process with torch in the job either.
-OTHER_FRAMEWORKS = ("jax", "jaxlib", "tensorflow", "cupy", "onnxruntime")
 MOST_CHILDREN = 24
 GLOO_RANKS = 2
 SECONDS_TO_REPORT = 0.3
@@ -51,8 +49,9 @@ def _cut_short(step: DeepStep, why: str) -> DeepStep:
 
 def _modules(snapshot: Snapshot) -> list[str]:
     present = {*snapshot.providers(), *(["torch"] if snapshot.builds.torch else [])}
-    companions = [each.module for each in snapshot.builds.companions]
-    stack = [name for name in (*STACK, *companions) if name in present and name not in OTHER_FRAMEWORKS]
+    stack = [row.module for row in packages.known() if row.exercised]
+    stack += [each.module for each in snapshot.builds.companions if not packages.package(each.name).own_cuda]
+    stack = [name for name in stack if name in present]
     scope = snapshot.imports.in_scope
     required = [name for name in snapshot.job.require if name.partition(".")[0] in present]
     return list(dict.fromkeys([*(name for name in stack if scope is None or name in scope), *required]))
