@@ -31,6 +31,7 @@ _FIELD = re.compile(
     r"|^\W{0,4}(?:OS|Python platform): (?:Microsoft )?(?P<system>Windows|macOS)"
     r"|(?:^\s{0,4}|configuration: )GPU \d{1,3}: (?P<gpus>[A-Z][\w -]{0,80})"
 )
+_FIELD_CUE = re.compile("CUDA |ROCM |GPU |OS: |platform: |packages in")  # far quicker to search for
 _NOT_A_STATEMENT = re.compile(
     r"Error|Warning|[Rr]equire|built (?:for|with)|you have|Collecting"
     r"|install|pgrad|owngrad|tried|work(?:s|ed)|[<>]=?\s?\d"
@@ -60,7 +61,7 @@ def parse(lines: list[PastedLine]) -> Listing:
     rows: dict[str, list[str]] = {}
     prose: dict[str, list[str]] = {}
     for text in (line.text for line in lines):
-        if (": " in text or "packages in" in text) and (found := _FIELD.search(text)):
+        if _FIELD_CUE.search(text) and (found := _FIELD.search(text)):
             key = str(found.lastgroup)
             if key == "gpus":
                 listing.gpus.append(found[key].strip())
