@@ -27,11 +27,12 @@ def sha256_of(recorded: Recorded) -> str:
         return ""
 
 
-def wheel_record(text: str) -> dict[str, Recorded]:
+def wheel_record(text: str, containing: str = "") -> dict[str, Recorded]:
     """By path, relative to the folder that holds the .dist-info."""
+    lines = text.replace("\\", "/").splitlines() if containing in text else ()
     rows = {}
     with suppress(csv.Error):  # a RECORD that turns into garbage counts as one that is cut short there
-        for row in csv.reader(text.replace("\\", "/").splitlines()):
+        for row in csv.reader([line for line in lines if containing in line] if containing else lines):
             if len(row) > 1 and not row[0].endswith(".pyc"):
                 rows[row[0]] = ",".join(row[1:])
     return rows

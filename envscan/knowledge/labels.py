@@ -12,7 +12,7 @@ def labels(copy: Distribution | None) -> tuple[str, ...]:
     """The names in which packagers spell a build: `2.1.0+cu121`, `dgl-cu113`, `py39_cuda11.8_0`."""
     if copy is None:
         return ()
-    conda = (copy.conda.name, copy.conda.build) if copy.conda and copy.installer == "conda" else ()
+    conda = (copy.by_conda.name, copy.by_conda.build) if copy.by_conda else ()
     return (copy.local_version, copy.name, *conda)
 
 

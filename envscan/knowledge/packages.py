@@ -17,6 +17,7 @@ class CompiledCode(NamedTuple):
     links_torch: bool = True  # its libraries load only under the torch that they were built for
     cuda_check: str = ""  # the files in which its import compares its CUDA version with torch's
     operation: str = ""  # the trial that fails when its libraries did not load; by default the import
+    imports_without: bool = False  # its libraries, so the trial loads the main one
     lazy: bool = False  # its libraries load on first use, so no trial can tell
     on_gpu: Literal["fails", "falls back", "minor"] = "fails"  # without code for a GPU
     loses: str = "its GPU operators"  # what stops working then
@@ -28,10 +29,12 @@ class KnownPackage(NamedTuple):
     module: str  # what a user imports; by default the name with underscores
     source: str = ""
     compiled: CompiledCode | None = None
-    compiles: Literal["", "cuda", "c"] = ""  # while the job runs
+    compiles: Literal["", "cuda", "triton"] = ""  # while the job runs: with nvcc, or as Triton does
     framework: bool = False  # an environment that has it may lack torch on purpose
     own_cuda: bool = False  # it brings its own, and may not share a process with torch
-    suits_numpy_2: bool = False  # although it was built for NumPy 1
+    suits_numpy_2: bool = False  # even where it was built for NumPy 1
+    enforces_its_torch: str = ""  # the releases that fail below the torch that their extra states
+    installer: bool = False  # it is often upgraded outside the environment, and no job imports it
     exercised: bool = False  # by --deep
     shown: bool = False  # in a report's summary, as every compiled package is
     checks_arguments: bool = False  # so a plain error raised inside it is the caller's

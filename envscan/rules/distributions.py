@@ -1,8 +1,8 @@
 """What the installed metadata says against itself: pins, tags and rival copies."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from envscan import knowledge
+from envscan.knowledge.packages import package
 from envscan.model.check import declare
 from envscan.model.facts.distributions import SYSTEM_INSTALLERS, Distribution, Requirement
 from envscan.model.facts.interpreter import Interpreter
@@ -64,13 +64,14 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
                     yield from _unmet(copy, wanted, installed)
 
 
-def _suspect(fault: Fault, copy: Distribution) -> Fault:
+def _suspect(fault: Fault, copy: Distribution, lazily_using: Sequence[str] | None = None) -> Fault:
     """Metadata proves nothing: only a failing import makes it an error."""
+    operation, argument = "" if lazily_using is None else "lazy-names", " ".join(lazily_using or ())
     return fault._replace(
         modules=copy.modules,
         stops_import=True,
         depth=Depth.DECLARED,
-        trial=Trial(copy.main_imports[0]) if copy.main_imports else None,
+        trial=Trial(copy.main_imports[0], operation, argument=argument) if copy.main_imports else None,
         if_reproduced="error",
         if_refuted="info",
     )
@@ -83,9 +84,8 @@ def _unmet(copy: Distribution, wanted: Requirement, installed: Mapping[str, Dist
     asks = f"{copy.name} {copy.version} requires {wanted.name}{wanted.specifier}"
     step: Step = Install(wanted.name, wanted.specifier)
     if found is None:
-        fault = Fault(
-            "requirement-missing", "warning", f"{asks}, which is not installed", (wanted.name, copy.name)
-        )
+        summary = f"{asks}, which is not installed"
+        fault = Fault("requirement-missing", "warning", summary, (wanted.name, copy.name))
     else:
         fault = Fault(
             id="requirement-violated",
@@ -99,15 +99,12 @@ def _unmet(copy: Distribution, wanted: Requirement, installed: Mapping[str, Dist
     violated = [installed[each.name] for each in copy.requires if not each.met and each.name in installed]
     # Many violated pins of one package have one cause: it was forced in.
     odd_one = wanted.name if found and len(violated) < _MANY_PINS else copy.name
-    fault = _suspect(fault._replace(steps=(step,), cause=f"pin:{odd_one}"), copy)
-    if fault.trial and violated:  # one trial serves all of this package's pins
-        modules = " ".join(module for each in violated for module in each.modules)
-        fault = fault._replace(trial=fault.trial._replace(operation="lazy-names", argument=modules))
-    yield fault
+    modules = [module for each in violated for module in each.modules]  # one trial serves all of its pins
+    yield _suspect(fault._replace(steps=(step,), cause=f"pin:{odd_one}"), copy, modules if violated else None)
 
 
 def _torch_too_old(copy: Distribution, torch: Distribution) -> Fault:
-    enforced = knowledge.load("imports")["enforces_its_torch"].get(copy.name)
+    enforced = package(copy.name).enforces_its_torch
     fault = Fault(
         id="torch-too-old-for-package",
         severity="error" if enforced and matches(copy.version, enforced) else "warning",
@@ -118,10 +115,7 @@ def _torch_too_old(copy: Distribution, torch: Distribution) -> Fault:
         steps=(ReplaceTorch(copy.requires_torch),),
         advice=f"Or keep this torch, and install a release of {copy.name} from its time.",
     )
-    fault = _suspect(fault, copy)
-    return fault._replace(
-        trial=fault.trial and fault.trial._replace(operation="lazy-names", argument="torch")
-    )
+    return _suspect(fault, copy, ["torch"])
 
 
 def _wrong_python(copy: Distribution, python: Interpreter) -> Iterator[Fault]:
@@ -149,7 +143,7 @@ def _shadowed(hidden: Distribution, winner: Distribution) -> Iterator[Fault]:
         return
     from_user_site = winner.origin == "user site"
     # The user site is the usual place to upgrade a system Python's packages.
-    deliberate = hidden.origin == "system" or not winner.main_imports or winner.name in ("pip", "wheel")
+    deliberate = hidden.origin == "system" or not winner.main_imports or package(winner.name).installer
     yield Fault(
         id="user-site-shadowing" if from_user_site else "path-shadowing",
         severity="info" if deliberate else "warning",

@@ -30,6 +30,7 @@ IDS = {
 
 _FILES_SHOWN = 4
 _IDS = {"missing": "files-missing", "cut": "files-cut-short", "changed": "files-changed"}
+_STATES = {"missing": "is missing", "cut": "is cut short", "changed": "differs from what was installed"}
 
 
 @declare(IDS, needs=("integrity",))
@@ -47,14 +48,11 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
 def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     worst = damage.files[0]
     name = worst.path.removeprefix(damage.location).lstrip("/\\").rpartition("site-packages/")[2]
-    state = {"missing": "is missing", "cut": "is cut short", "changed": "differs from what was installed"}[
-        worst.state
-    ]
     more = f" ({counted(damage.total, 'file')} differ in all)" if damage.total > 1 else ""
     fault = Fault(
         id=_IDS[worst.state],
         severity="info",
-        summary=f"{damage.package} {damage.version} is not as installed: {name} {state}{more}",
+        summary=f"{damage.package} {damage.version} is not as installed: {name} {_STATES[worst.state]}{more}",
         packages=(damage.package,),
         evidence=tuple(map(_describe, damage.files[:_FILES_SHOWN])),
         depth=Depth.ROOT,
@@ -71,10 +69,12 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     gutted = worst.state == "missing" and worst.role == "imported" and not _is_passive(copy)
     blanked = not worst.size and worst.path.endswith("__init__.py")  # as another packager's namespace may do
     broken_off = worst.state == "cut" and worst.path.endswith(".py") and not blanked
+    # Corruption keeps a file's size, and a patch hardly ever does.
+    patched = worst.state == "changed" and worst.size != worst.recorded_size
     severity: Severity = "error" if gutted or broken_off else "warning"
     return fault._replace(
         severity=severity,
-        steps=(Reinstall(damage.package, if_failing=worst.state == "changed" and not _keeps_size(worst)),),
+        steps=(Reinstall(damage.package, if_failing=patched),),
         advice=f"If the edit is meant, waive it with --ignore {fault.id}:{damage.package}" if edited else "",
         modules=(*(copy.modules if copy else ()), *(loader.modules if loader and loader is not copy else ())),
         stops_import=worst.role == "library" or (worst.state != "changed" and worst.role == "imported"),
@@ -85,24 +85,16 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     )
 
 
-def _keeps_size(file: DamagedFile) -> bool:
-    """As corruption does, and a patch hardly ever."""
-    return file.size == file.recorded_size
-
-
 def _unreadable(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     copy = installed.get(damage.package)
+    request = f"make the files of {damage.package} in {damage.location} readable (chmod -R a+rX)"
     return Fault(
         id="files-unreadable",
         severity="error" if damage.files[0].role == "imported" else "warning",
         summary=f"You may not read {counted(damage.total, 'file')} of {damage.package} {damage.version}",
         packages=(damage.package,),
         evidence=(f"a folder on the way to {damage.files[0].path} is closed to you",),
-        steps=(
-            Administrator(
-                f"make the files of {damage.package} in {damage.location} readable (chmod -R a+rX)"
-            ),
-        ),
+        steps=(Administrator(request),),
         modules=copy.modules if copy else (),
         stops_import=damage.files[0].role == "imported",
         depth=Depth.ROOT,

@@ -93,6 +93,9 @@ class Inputs:
         status = self.stat(path)
         return status is not None and stat.S_ISREG(status.st_mode)
 
+    def is_program(self, path: str) -> bool:
+        return self.is_file(path) and os.access(path, os.X_OK)  # chmod and chown change the stamp
+
     def is_folder(self, path: str) -> bool:
         status = self.stat(path)
         return status is not None and stat.S_ISDIR(status.st_mode)

@@ -9,8 +9,8 @@ import pytest
 
 from envscan.model.facts.distributions import Packages
 from envscan.model.report import snapshot_of
-from envscan.sources.file_owners import FileOwners
 from envscan.sources.python import integrity
+from envscan.sources.python.installed_files import owner_of
 from envscan.system.inputs import Inputs
 from tests.support.envs import problems, write
 
@@ -61,8 +61,7 @@ def test_a_file_owned_twice_is_one_warning_unless_both_copies_are_the_same(env):
         "warning",
         ("cv-lite", "cv-full"),
     )
-    owners = FileOwners(Inputs({}, "/"), Packages()).of(str(env.site / "cv/libcv.so"))
-    assert [(owner.name, owner.intact) for owner in owners] == [("cv-lite", True), ("cv-full", False)]
+    assert owner_of(Inputs({}, "/"), Packages(), str(env.site / "cv/libcv.so")).name == "cv-lite"
 
 
 def test_a_conda_package_is_held_to_conda_meta_and_not_to_its_stale_record(env):
@@ -165,3 +164,15 @@ def test_a_failing_disk_is_neither_damage_nor_health(env, monkeypatch, call):
     inputs = Inputs({}, "/")
     assert integrity.probe(inputs, snapshot, deep=True).damage == ()
     assert any(each.needed for each in inputs.unchecked)
+
+
+def test_only_the_records_of_reached_packages_are_read_again(env):
+    used = env.install("used", files={"used/__init__.py": "x = 1\n"})
+    other = env.install("other", files={"other/__init__.py": "x = 1\n"})
+    snapshot, inputs = snapshot_of(env.scan(confirm=False)), Inputs({}, "/")
+    sources = [str(env.site / "used/__init__.py")]
+    assert integrity.probe_sources(inputs, snapshot, sources).damage == ()
+    assert [str(info / "RECORD") in inputs.stamps["file"] for info in (used, other)] == [True, False]
+    write(env.site / "used/__init__.py", "x = 2\n")
+    [damage] = integrity.probe_sources(Inputs({}, "/"), snapshot, sources).damage
+    assert (damage.package, damage.files[0].state) == ("used", "changed")

@@ -62,6 +62,11 @@ class Distribution(NamedTuple):
         return self.version.partition("+")[2]
 
     @property
+    def by_conda(self) -> CondaPackage | None:
+        """The conda package whose files these are."""
+        return self.conda if self.installer == "conda" else None
+
+    @property
     def repackaged(self) -> bool:
         """Such packagers rename, split and patch what they ship, and resolve it by their own metadata."""
         return self.installer in ("conda", *SYSTEM_INSTALLERS)

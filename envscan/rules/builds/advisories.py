@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from envscan.knowledge.advisories import Advisory, Case, about
 from envscan.model.check import declare
-from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault, Install, ReplaceTorch, Step
-from envscan.model.versions import matches, numbers, release
+from envscan.model.versions import matches, release
 from envscan.rules.builds.shared import provenance
 
 # These distributors patch old releases to work with what else they ship.
@@ -24,68 +23,49 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     for advisory in about(installed):
         if gpus < advisory.gpus or advisory.platform not in ("", snapshot.platform):
             continue
-        if case := next((case for case in advisory.cases if _holds(case, versions)), None):
-            if advisory.enforces:
-                yield from _enforced_pins(snapshot, advisory, installed)
-            else:
-                yield _version_fault(snapshot, advisory, case, installed, versions)
+        for case in advisory.cases:
+            # `{name}` stands for the installed release of a package that the case names.
+            releases = {name: release(versions.get(name, "")) for name in case.when}
+            if all(releases.values()) and all(
+                matches(releases[name], within.format_map(releases)) for name, within in case.when.items()
+            ):
+                if advisory.enforces:
+                    yield from _enforced_pins(snapshot, advisory)
+                else:
+                    yield _version_fault(snapshot, advisory, case, releases)
+                break
 
 
-def _holds(case: Case, versions: Mapping[str, str]) -> bool:
-    return all(numbers(versions.get(name, "")) for name in case.when) and all(
-        matches(versions[name], _filled(specifier, case, versions)) for name, specifier in case.when.items()
-    )
-
-
-def _filled(text: str, case: Case, versions: Mapping[str, str]) -> str:
-    """`{name}` stands for the installed release of a package that the case names."""
-    return text.format_map({name: release(versions[name]) for name in case.when})
-
-
-def _version_fault(
-    snapshot: Snapshot,
-    advisory: Advisory,
-    case: Case,
-    installed: Mapping[str, Distribution],
-    versions: Mapping[str, str],
-) -> Fault:
-    wanted = [(name, _filled(specifier, case, versions)) for name, specifier in case.install.items()]
-    steps = [
-        ReplaceTorch(specifier) if name == "torch" else Install(name, specifier) for name, specifier in wanted
-    ]
+def _version_fault(snapshot: Snapshot, advisory: Advisory, case: Case, releases: Mapping[str, str]) -> Fault:
+    wanted = [(name, specifier.format_map(releases)) for name, specifier in case.install.items()]
+    steps = [ReplaceTorch(within) if name == "torch" else Install(name, within) for name, within in wanted]
     blamed = tuple(name for name in advisory.blame if name in case.when)
-    copies = [installed[name] for name in blamed if name in installed]
-    fault = _fault(snapshot, advisory, _filled(advisory.summary, case, versions), copies, tuple(steps))
-    fault = fault._replace(packages=blamed)
-    if advisory.trial and any(
-        copy.installer in _PATCHING_INSTALLERS for copy in copies if copy.name == advisory.package
-    ):
+    fault = _fault(snapshot, advisory, advisory.summary.format_map(releases), blamed, *steps)
+    installer = snapshot.installed()[advisory.package].installer
+    if advisory.trial and advisory.package in blamed and installer in _PATCHING_INSTALLERS:
         return fault._replace(severity="info", if_reproduced=advisory.severity)
     return fault
 
 
-def _enforced_pins(
-    snapshot: Snapshot, advisory: Advisory, installed: Mapping[str, Distribution]
-) -> Iterator[Fault]:
+def _enforced_pins(snapshot: Snapshot, advisory: Advisory) -> Iterator[Fault]:
     """A violated pin is mostly harmless, but not where the package checks it at import."""
+    installed = snapshot.installed()
     copy = installed[advisory.package]
     for need in copy.requires:
         if not need.met and need.name in advisory.enforces and (other := installed.get(need.name)):
-            summary = advisory.summary.format_map(
-                {copy.name: copy.version, "wanted": need.name + need.specifier, "found": other.version}
-            )
-            fault = _fault(snapshot, advisory, summary, [other, copy], (Install(need.name, need.specifier),))
+            words = {copy.name: copy.version, "wanted": need.name + need.specifier, "found": other.version}
+            summary, step = advisory.summary.format_map(words), Install(need.name, need.specifier)
+            fault = _fault(snapshot, advisory, summary, (need.name, copy.name), step)
             yield fault._replace(cause=advisory.id)
 
 
-def _fault(
-    snapshot: Snapshot, advisory: Advisory, summary: str, copies: list[Distribution], steps: tuple[Step, ...]
-) -> Fault:
+def _fault(snapshot: Snapshot, advisory: Advisory, text: str, blamed: tuple[str, ...], *steps: Step) -> Fault:
+    copies = map(snapshot.installed().get, blamed)
     return Fault(
         advisory.id,
         advisory.severity,
-        summary,
-        tuple(copy.name for copy in copies),
+        text,
+        blamed,
         (*(line for copy in copies for line in provenance(snapshot, copy)), f"see {advisory.source}"),
         steps,
         advisory.advice,

@@ -6,7 +6,6 @@ from envscan.knowledge import matrix
 from envscan.knowledge.packages import CompiledCode, package
 from envscan.model.check import declare
 from envscan.model.facts.builds import CompanionBuild, TorchBuild
-from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
 from envscan.model.faults import Depth, Fault, Install, MatchTorch, SetVariable, Severity
@@ -32,22 +31,15 @@ IDS = {
 
 @declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault]:
-    torch, installed = snapshot.builds.torch, snapshot.installed()
     for build in snapshot.builds.companions:
-        if torch and (known := package(build.name).compiled):
-            yield from _Pair(snapshot, torch, build, known, installed.get(build.name)).faults()
+        if (torch := snapshot.builds.torch) and (known := package(build.name).compiled):
+            yield from _Pair(snapshot, torch, build, known).faults()
 
 
 class _Pair:
-    def __init__(
-        self,
-        snapshot: Snapshot,
-        torch: TorchBuild,
-        build: CompanionBuild,
-        known: CompiledCode,
-        copy: Distribution | None,
-    ) -> None:
-        self.snapshot, self.torch, self.build, self.known, self.copy = snapshot, torch, build, known, copy
+    def __init__(self, snapshot: Snapshot, torch: TorchBuild, build: CompanionBuild, known: CompiledCode):
+        self.snapshot, self.torch, self.build, self.known = snapshot, torch, build, known
+        self.copy = snapshot.installed().get(build.name)
         self.uses_gpu = bool(torch.cuda and snapshot.machine.visible_gpus)
 
     def faults(self) -> Iterator[Fault]:
@@ -61,9 +53,8 @@ class _Pair:
         if self.uses_gpu and self.build.accelerator == "cpu" and self.known.on_gpu == "fails":
             summary = f"is a CPU build, so {self.known.loses} cannot run on the GPU"
             severity = "warning" if self.known.cpu_build_will_do else without_gpu(self.snapshot)
-            yield self._fault("companion-without-cuda", severity, summary)._replace(
-                packages=(self.build.name,)
-            )
+            fault = self._fault("companion-without-cuda", severity, summary)
+            yield fault._replace(packages=(self.build.name,))
 
     def _fault(self, check: str, severity: Severity, summary: str, *evidence: str) -> Fault:
         build = self.build
@@ -91,15 +82,11 @@ class _Pair:
         refused = any(failure.package == build.name for failure in self.snapshot.native.failures)
         unmodelled = self.snapshot.platform != "linux" or "native" in self.snapshot.lacking()
         trial = Trial(build.module, known.operation)
-        if known.operation == "torch-load-library":
-            trial = (
-                Trial("torch", known.operation, argument=build.library)
-                if build.library
-                else Trial(build.module)
-            )
+        if known.imports_without and build.library:
+            trial = Trial("torch", "torch-load-library", argument=build.library)
         return fault._replace(
             severity="error" if refused or unmodelled else "warning",
-            stops_import=not known.operation,
+            stops_import=not (known.operation or known.imports_without),
             trial=trial,
             if_reproduced="error",
         )

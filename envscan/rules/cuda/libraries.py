@@ -1,6 +1,7 @@
 """The loaded cuDNN and NCCL against torch, its CUDA, the driver and the GPUs."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from envscan.knowledge import matrix
 from envscan.model.check import declare
@@ -60,7 +61,7 @@ def _against_torch(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) ->
         f"{cudnn.version or 'an older one'}, so RNNs on a GPU and torch.backends.cudnn.version() fail"
     )
     specifier = f">={series(torch.cudnn)},<{wanted[0] + 1}" if wanted else ""
-    fault = _fault(snapshot, torch, cudnn, "cudnn-version-mismatch", "error", summary, specifier)
+    fault = _fault(snapshot, cudnn, "cudnn-version-mismatch", summary, specifier)
     if found and wanted and snapshot.cuda.cudnn_check_skipped:
         summary = (
             f"torch is built for cuDNN {torch.cudnn} and loads {cudnn.version}, with its check switched off"
@@ -78,16 +79,13 @@ def _against_gpus(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) -> 
     lowest = matrix.cudnn_lowest_capability(cudnn.version)
     for gpu in snapshot.machine.visible_gpus:
         # Where torch has no kernel for it either, that finding is the cause.
-        served = (
-            not torch.architectures
-            or matrix.code_fit(torch.architectures, gpu.capability, torch.cuda) != "none"
-        )
-        if lowest and compare(gpu.capability, lowest) < 0 and served:
+        served = matrix.code_fit(torch.architectures, gpu.capability, torch.cuda) != "none"
+        if lowest and compare(gpu.capability, lowest) < 0 and (served or not torch.architectures):
             summary = (
                 f"cuDNN {cudnn.version} needs compute capability {lowest}, and the {gpu.name} has "
                 f"{gpu.capability}, so convolutions and RNNs fail on it"
             )
-            fault = _fault(snapshot, torch, cudnn, "cudnn-gpu-unsupported", "error", summary, "")
+            fault = _fault(snapshot, cudnn, "cudnn-gpu-unsupported", summary)
             own = matrix.cudnn_lowest_capability(torch.cudnn) if torch.cudnn else lowest
             if not own or compare(gpu.capability, own) < 0:  # the cuDNN that torch asks for is no better
                 advice = f"Choose a build of torch whose cuDNN supports compute capability {gpu.capability}."
@@ -102,57 +100,43 @@ def _for_other_cuda(snapshot: Snapshot, torch: TorchBuild, library: CudaLibrary)
     driver, cudnn = snapshot.machine.driver, library.name == "cudnn"
     title, operations = ("cuDNN", "convolutions") if cudnn else ("NCCL", "collectives")
     summary = f"torch is built for CUDA {torch.cuda}, and loads the {title} for CUDA {library.cuda}"
-    severity: Severity = (
-        "warning" if cudnn else "info"
-    )  # NCCL brings its own runtime and uses no other library
-    fits = [
-        matrix.driver_fit(cuda, driver.version, driver.cuda)
-        for cuda in (f"{major(library.cuda)}.0", torch.cuda)
-    ]
-    if fits[0] == "too old" and fits[1] != "too old":
+    severity: Severity = "warning" if cudnn else "info"  # NCCL brings its own runtime, and needs no other
+    fit = partial(matrix.driver_fit, driver=driver.version, supported=driver.cuda)
+    if fit(f"{major(library.cuda)}.0") == "too old" and fit(torch.cuda) != "too old":
         severity = "error" if cudnn or snapshot.job.gpus > 1 else "warning"
         summary += f"; driver {driver.version} is too old for it, so {operations} fail"
     elif cudnn:
         summary += ", so convolutions can fail on a GPU"
-    return _fault(snapshot, torch, library, f"{library.name}-cuda-mismatch", severity, summary, "")
+    fault = _fault(snapshot, library, f"{library.name}-cuda-mismatch", summary)
+    return fault._replace(severity=severity, steps=() if severity == "info" else fault.steps)
 
 
-def _fault(
-    snapshot: Snapshot,
-    torch: TorchBuild,
-    library: CudaLibrary,
-    check_id: str,
-    severity: Severity,
-    summary: str,
-    specifier: str,
-) -> Fault:
-    """Blame whatever supplies `library`. `specifier` holds the versions of it that would do."""
-    source = next(
-        (each for name, each in snapshot.native.sources.items() if name.startswith(f"lib{library.name}.")),
-        None,
-    )
+def _fault(snapshot: Snapshot, library: CudaLibrary, check: str, summary: str, specifier: str = "") -> Fault:
+    """An error that blames whatever supplies `library`. `specifier` holds the versions that would do."""
+    sources = snapshot.native.sources
+    source = next((sources[name] for name in sources if name.startswith(f"lib{library.name}.")), None)
     evidence = [f"loaded: {library.path}" + (f", through {source.variable}" if source else "")]
     evidence += [
         f"not loaded: {other.path} ({other.version or 'version unknown'})"
         for other in snapshot.cuda.libraries
         if other.name == library.name and not other.loaded
     ]
-    steps = (DropPathEntry(*source),) if source else _mend(snapshot, torch, library, specifier)
     return Fault(
-        check_id,
-        severity,
+        check,
+        "error",
         summary,
         packages=tuple(dict.fromkeys((library.package or library.name, "torch"))),
         evidence=tuple(evidence),
-        steps=() if severity == "info" else steps,
+        steps=(DropPathEntry(*source),) if source else _mend(snapshot, library, specifier),
         modules=("torch",),
         depth=Depth.ROOT if source else Depth.KNOWN,
         cause=f"stray:{source.variable}:{source.entry}" if source else f"library:{library.path}",
     )
 
 
-def _mend(snapshot: Snapshot, torch: TorchBuild, library: CudaLibrary, specifier: str) -> tuple[Step, ...]:
-    installed, wheel = snapshot.installed(), f"nvidia-{library.name}-cu{major(torch.cuda)}"
+def _mend(snapshot: Snapshot, library: CudaLibrary, specifier: str) -> tuple[Step, ...]:
+    installed, torch = snapshot.installed(), snapshot.builds.torch
+    wheel = f"nvidia-{library.name}-cu{torch and major(torch.cuda)}"
     pins = {need.name: need.specifier for need in installed["torch"].requires} if "torch" in installed else {}
     if library.package and not library.package.startswith("nvidia-"):  # conda's
         return (Install(library.package, specifier),) if specifier else (ReplaceTorch(),)

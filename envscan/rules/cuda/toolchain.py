@@ -36,9 +36,8 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
     if not (torch := snapshot.builds.cuda_torch):
         return
     installed, machine = snapshot.installed(), snapshot.machine
-    users = {
-        row.name: row.module for row in packages.known() if row.compiles == "cuda" and row.name in installed
-    }
+    compiling = [row for row in packages.known() if row.compiles and row.name in installed]
+    users = {row.name: row.module for row in compiling if row.compiles == "cuda"}
     has_gpu = not machine.assumed and any(gpu.visible for gpu in machine.gpus)
     for fault in _nvcc(snapshot, torch, bool(users) and has_gpu):
         if not users:
@@ -50,8 +49,8 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
                 evidence=(*fault.evidence, f"compiles CUDA code while the job runs: {', '.join(users)}"),
                 modules=tuple(users.values()),
             )
-    if has_gpu and "triton" in installed:
-        yield from _triton(snapshot)
+    if has_gpu and (triton := next((row for row in compiling if row.compiles == "triton"), None)):
+        yield from _triton(snapshot, triton)
 
 
 def _nvcc(snapshot: Snapshot, torch: TorchBuild, needed: bool) -> Iterator[Fault]:
@@ -60,15 +59,9 @@ def _nvcc(snapshot: Snapshot, torch: TorchBuild, needed: bool) -> Iterator[Fault
     used = next((toolkit for toolkit in compilers if toolkit.root == cuda.home), None)
     fitting = [toolkit for toolkit in compilers if major(toolkit.version) == major(torch.cuda)]
     best = max(fitting, key=lambda toolkit: series(toolkit.version) == series(torch.cuda), default=None)
-    remedy = Fault(
-        "nvcc-missing",
-        "info",
-        "",
-        steps=(SetVariable("CUDA_HOME", best.root),) if best else (),
-        advice=""
-        if best
-        else f"Install or `module load` CUDA toolkit {torch.cuda}, and point CUDA_HOME at it.",
-    )
+    advice = f"Install or `module load` CUDA toolkit {torch.cuda}, and point CUDA_HOME at it."
+    steps = (SetVariable("CUDA_HOME", best.root),) if best else ()
+    remedy = Fault("nvcc-missing", "info", "", steps=steps, advice="" if best else advice)
     if used is None:
         if needed or cuda.home_variable:
             lack = "CUDA_HOME is not set and no nvcc is on PATH"
@@ -118,7 +111,7 @@ def _targets(snapshot: Snapshot, toolkit: Toolkit) -> Iterator[Fault]:
             return
 
 
-def _triton(snapshot: Snapshot) -> Iterator[Fault]:
+def _triton(snapshot: Snapshot, triton: packages.KnownPackage) -> Iterator[Fault]:
     """Triton compiles a small C module on first use."""
     if snapshot.cuda.python_headers is None or snapshot.interpreter is None:
         return
@@ -132,7 +125,7 @@ def _triton(snapshot: Snapshot) -> Iterator[Fault]:
             "triton-cannot-compile",
             "warning",
             f"Triton lacks {' and '.join(missing)}, so torch.compile and other Triton kernels fail on a GPU",
-            packages=("triton",),
+            packages=(triton.name,),
             steps=(Administrator(f"Install the system packages (in Debian: {' '.join(missing.values())})."),),
-            modules=("triton", "torch"),
+            modules=(triton.module, "torch"),
         )

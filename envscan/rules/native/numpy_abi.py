@@ -4,6 +4,7 @@ from envscan.model.facts.native import Numpy1Build
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
 from envscan.model.faults import Depth, Fault, Install, Remove, Step
+from envscan.model.versions import major
 from envscan.rules.native.cause import release
 
 
@@ -44,7 +45,7 @@ def _remedy(snapshot: Snapshot) -> tuple[Step, tuple[str, ...]]:
     copies = [
         copy for copy in snapshot.packages.distributions if copy.name == "numpy" and copy.status != "leftover"
     ]
-    if len(copies) > 1 and copies[1].version.startswith("1."):
+    if len(copies) > 1 and major(copies[1].version) == 1:
         used, hidden = copies[:2]
         note = f"numpy {used.version} ({used.origin}: {used.location}) hides numpy {hidden.version}"
         return Remove("numpy", used.location), (note,)

@@ -2,6 +2,7 @@
 
 import os
 
+from envscan.knowledge.packages import package
 from envscan.model.facts.cuda import Cuda
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.cuda import libraries, toolkits, tools
@@ -31,7 +32,8 @@ def probe(inputs: Inputs, snapshot: Snapshot, may_run_target: bool = True) -> Cu
 
 def _has_python_headers(inputs: Inputs, snapshot: Snapshot) -> bool | None:
     python = snapshot.interpreter
-    if python is None or python.platform != "linux" or "triton" not in snapshot.installed():
+    has_triton = any(package(name).compiles == "triton" for name in snapshot.installed())
+    if python is None or python.platform != "linux" or not has_triton:
         return None
     folder = "python{}.{}{}".format(*python.version_info, python.abi_flags)
     prefixes = filter(None, (python.base_prefix, python.prefix))

@@ -6,12 +6,12 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Literal
 
 from envscan.formats import ldcache
 from envscan.model.facts.cuda import CudaLibrary, Toolkit
 from envscan.model.facts.snapshot import Snapshot
-from envscan.sources.cuda.toolkits import defined_version
+from envscan.sources.cuda.toolkits import cuda_version, defined_version
+from envscan.sources.python.installed_files import owner_of
 from envscan.system.inputs import Inputs
 
 FILES = ("libcudnn.so.7", "libcudnn.so.8", "libcudnn.so.9", "libcudnn.so.10", "libnccl.so.2")
@@ -33,12 +33,12 @@ def find(
     found: dict[str, CudaLibrary] = {}
     for path in (*loaded, *_candidates(inputs, snapshot, toolkits)):
         if inputs.is_file(path) and (real := inputs.real_path(path)) not in found:
-            name: Literal["cudnn", "nccl"] = "nccl" if "libnccl" in os.path.basename(path) else "cudnn"
-            library = CudaLibrary(name, os.path.normpath(path), loaded=path in loaded)
-            library = library._replace(package=_package(inputs, snapshot, library) if library.loaded else "")
-            found[real] = (
-                _nccl(inputs, library) if name == "nccl" else _cudnn(inputs, snapshot, library, may_load)
+            is_nccl = "libnccl" in os.path.basename(path)
+            library = CudaLibrary(
+                "nccl" if is_nccl else "cudnn", os.path.normpath(path), loaded=path in loaded
             )
+            library = library._replace(package=_package(inputs, snapshot, library) if library.loaded else "")
+            found[real] = _nccl(inputs, library) if is_nccl else _cudnn(inputs, snapshot, library, may_load)
     return tuple(found.values())
 
 
@@ -83,10 +83,8 @@ def _package(inputs: Inputs, snapshot: Snapshot, library: CudaLibrary) -> str:
     ]
     if len(wheels) == 1:
         return wheels[0]
-    from envscan.sources.file_owners import FileOwners  # wheels of two CUDA majors overwrite each other
-
-    owners = FileOwners(inputs, snapshot.packages).of(library.path)
-    return owners[0].name if owners and owners[0].installed else ""
+    owner = owner_of(inputs, snapshot.packages, library.path)  # two CUDA majors' wheels overwrite each other
+    return owner.name if owner and owner.installed else ""
 
 
 def _nccl(inputs: Inputs, library: CudaLibrary) -> CudaLibrary:
@@ -136,20 +134,15 @@ def _ask_cudnn(inputs: Inputs, path: str, snapshot: Snapshot) -> list[str]:
     from envscan.system.children import Child
 
     folders = dict.fromkeys(map(os.path.dirname, (path, *snapshot.native.loaded.values())))
+    command = [sys.executable, "-I", "-S", "-B", "-c", ASK_CUDNN, path]
     try:
-        child = Child(
-            [sys.executable, "-I", "-S", "-B", "-c", ASK_CUDNN, path], {"LD_LIBRARY_PATH": ":".join(folders)}
-        )
+        child = Child(command, {"LD_LIBRARY_PATH": ":".join(folders)})
     except OSError as error:
         inputs.skip_this_time(f"the version of {path}", f"no child could be started: {error}")
         return ["", ""]
     ended = child.wait(time.monotonic() + SECONDS_TO_ANSWER)
     if ended.status in (None, -9):
         inputs.skip_this_time(f"the version of {path}", f"the child {ended.describe()}")
-    output = ended.output
-    said = {name: int(number) for name, number in re.findall(r"(?m)^(version|cudart) (\d{4,6})$", output)}
-    cudart = said.get("cudart")
-    return [
-        cudnn_version(said["version"]) if "version" in said else "",
-        f"{cudart // 1000}.{cudart % 1000 // 10}" if cudart else "",
-    ]
+    said = dict(re.findall(r"(?m)^(version|cudart) (\d{4,6})$", ended.output))
+    version, cuda = (int(said.get(name, 0)) for name in ("version", "cudart"))
+    return [cudnn_version(version) if version else "", cuda_version(cuda) if cuda else ""]

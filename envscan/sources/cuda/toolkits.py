@@ -33,9 +33,8 @@ def find(
     on_path = next((tool for tool in tools if tool.name == "nvcc"), None)
     places = [(home, variable or ("PATH" if on_path else "system"), home_nvcc)]
     if on_path:
-        places.append(
-            (os.path.dirname(os.path.dirname(inputs.real_path(on_path.path))), "PATH", on_path.version)
-        )
+        root = os.path.dirname(os.path.dirname(inputs.real_path(on_path.path)))
+        places.append((root, "PATH", on_path.version))
     conda = {package.name: package.version for package in snapshot.packages.conda}
     if snapshot.interpreter and (version := next(filter(None, map(conda.get, CONDA_PACKAGES)), "")):
         places.append((snapshot.interpreter.prefix, "conda", version))
@@ -46,13 +45,14 @@ def find(
     places += [(root, "system", "") for root in _installed(inputs)]
     found: dict[str, Toolkit] = {}
     for root, found_by, version in places:
-        if (
-            root
-            and inputs.real_path(root) not in found
-            and (toolkit := _read(inputs, root, found_by, version))
-        ):
-            found[inputs.real_path(root)] = toolkit
+        if root and (toolkit := _read(inputs, root, found_by, version)):
+            found.setdefault(inputs.real_path(root), toolkit)
     return tuple(found.values())
+
+
+def cuda_version(number: int) -> str:
+    """`12.4` for 12040."""
+    return f"{number // 1000}.{number % 1000 // 10}"
 
 
 def defined_version(inputs: Inputs, header: str, prefix: str, patch: str) -> str:
@@ -76,7 +76,7 @@ def _read(inputs: Inputs, root: str, found_by: str, version: str) -> Toolkit | N
     if not version:
         header = inputs.read_text(os.path.join(root, "include", "cuda.h"), HEADER_START) or ""
         if match := re.search(r"#define CUDA_VERSION\s+(\d{4,5})", header):
-            version = f"{int(match[1]) // 1000}.{int(match[1]) % 1000 // 10}"
+            version = cuda_version(int(match[1]))
     if not (version or nvcc):
         return None
     return Toolkit(version, root, found_by, nvcc, _newest_gcc(inputs, root) if nvcc else None)

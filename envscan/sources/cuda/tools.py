@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from functools import partial
 from typing import Literal
 
 from envscan.model.facts.cuda import Tool
@@ -19,7 +20,7 @@ def which(inputs: Inputs, name: str) -> str:
     folders = [""] if os.path.isabs(name) else (inputs.variable("PATH") or "").split(os.pathsep)
     for folder in folders:
         path = os.path.join(folder, name.removesuffix(SUFFIX) + SUFFIX)
-        if os.path.isabs(path) and inputs.is_file(path) and os.access(path, os.X_OK):
+        if os.path.isabs(path) and inputs.is_program(path):
             return path
     return ""
 
@@ -69,7 +70,6 @@ def _banners(inputs: Inputs, paths: set[str]) -> dict[str, str]:
     # pip's cmake is a Python script, which must write no bytecode into the target.
     variables = {name: inputs.variable(name) or "" for name in ("PATH", "LD_LIBRARY_PATH", "SYSTEMROOT")}
     variables |= {"LC_ALL": "C", "PYTHONDONTWRITEBYTECODE": "1"}
-    banners: dict[str, str] = {}
 
     def run(path: str) -> str:
         from envscan.system.children import Child
@@ -84,12 +84,10 @@ def _banners(inputs: Inputs, paths: set[str]) -> dict[str, str]:
             inputs.skip_this_time(f"the version of {path}", f"it {ended.describe()}")
         return ended.output[:1000]
 
-    def ask(path: str) -> None:
-        banners[path] = inputs.fact("banner", path, run)
-
+    ask = partial(inputs.fact, "banner", read=run)  # which remembers the answer
     threads = [threading.Thread(target=ask, args=(path,), daemon=True) for path in paths]
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join()
-    return banners
+    return {path: ask(path) for path in paths}

@@ -8,8 +8,8 @@ from functools import cached_property
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.native import LibraryCopy
 from envscan.model.facts.snapshot import Snapshot
-from envscan.sources.file_owners import FileOwner, FileOwners
 from envscan.sources.native.loads import RoutedPath
+from envscan.sources.python.installed_files import FileOwner, owner_of, read_record
 from envscan.system.inputs import Inputs
 
 _WALK_DEPTH = 3
@@ -20,7 +20,8 @@ class LibraryInventory:
         self._inputs, self._packages = inputs, snapshot.packages
         self.installed = snapshot.installed()
         self.providers = snapshot.providers()
-        self._suffix = r"\.(?i:dll|pyd)" if snapshot.platform == "win32" else r"\.so(?:\.\d+)*"
+        self._windows = snapshot.platform == "win32"
+        self._is_library = re.compile(r"\.(?i:dll|pyd)$" if self._windows else r"\.so(?:\.\d+)*$").search
         self._libraries: dict[str, list[str]] = {}
 
     def folder(self, module: str) -> str:
@@ -53,7 +54,7 @@ class LibraryInventory:
                     family.append(other)
 
     def owner(self, path: str) -> FileOwner | None:
-        return next(iter(self._owners.of(path)), None)
+        return owner_of(self._inputs, self._packages, path)
 
     def describe(self, place: RoutedPath) -> LibraryCopy:
         owner = None if place.in_system else self.owner(place.path)
@@ -63,10 +64,6 @@ class LibraryInventory:
         if not owner.installed:
             return copy
         return copy._replace(location="environment" if owner.name in self.installed else "conda")
-
-    @cached_property
-    def _owners(self) -> FileOwners:
-        return FileOwners(self._inputs, self._packages)
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -79,9 +76,7 @@ class LibraryInventory:
 
     def in_any_case(self, name: str) -> list[str]:
         """The recorded paths of `name`, as Windows compares names."""
-        return [
-            path for each, paths in self.by_name.items() if each.lower() == name.lower() for path in paths
-        ]
+        return [path for each in self.by_name if each.lower() == name.lower() for path in self.by_name[each]]
 
     def _home(self, distribution: Distribution, module: str) -> str:
         project = distribution.editable
@@ -91,16 +86,14 @@ class LibraryInventory:
         return distribution.location
 
     def _read_record(self, path: str) -> list[str]:
-        text, names = self._inputs.read_text(path) or "", []
-        for match in re.finditer(self._suffix + '(?="?,)', text):
-            names.append(text[text.rfind("\n", 0, match.start()) + 1 : match.end()].lstrip('"'))
-        return names
+        rows = read_record(self._inputs, os.path.dirname(path), containing="" if self._windows else ".so")
+        return list(filter(self._is_library, rows))
 
     def _walk(self, distribution: Distribution, module: str) -> list[str]:
         folders, paths = [(f"{self._home(distribution, module)}/{module}", 1)], []
         for folder, depth in folders:
             for name, inner in sorted(self._inputs.listing(folder).items()):
-                if not inner and re.search(self._suffix + "$", name):
+                if not inner and self._is_library(name):
                     paths.append(os.path.normpath(f"{folder}/{name}"))
                 elif inner and depth < _WALK_DEPTH and name != "tests":
                     folders.append((f"{folder}/{name}", depth + 1))

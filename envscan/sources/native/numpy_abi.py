@@ -7,6 +7,7 @@ from envscan.formats import pe
 from envscan.formats.elf import Elf, ElfError
 from envscan.knowledge import packages
 from envscan.model.facts.native import Numpy1Build, RequestedLibrary
+from envscan.model.versions import matches
 from envscan.sources.native.loads import AnyAttempt
 from envscan.sources.native.simulation import AnyPython
 from envscan.sources.native.targets import dependants_of
@@ -21,12 +22,8 @@ class NumpyEvidence:
     def __init__(self, python: AnyPython) -> None:
         self._python, self._inputs, self._inventory = python, python.inputs, python.inventory
         numpy = python.inventory.installed.get("numpy")
-        major = numpy.version.partition(".")[0] if numpy else ""
-        self._applies = major.isdecimal() and int(major) >= 2
-        self._decided = {
-            "numpy",
-            *(row.module for row in packages.known() if row.suits_numpy_2),
-        }  # top-level modules
+        self._applies = numpy is not None and matches(numpy.version, ">=2")
+        self._decided = {row.module for row in packages.known() if row.suits_numpy_2}  # top-level modules
         self._seen: set[str] = set()
         self.builds: list[Numpy1Build] = []
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from envscan import knowledge
-from envscan.model.facts.distributions import Distribution
+from envscan.knowledge.packages import package
+from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.facts.imports import Extension
 from envscan.model.facts.native import RequestedLibrary
 from envscan.sources.native.inventory import LibraryInventory
@@ -35,14 +36,14 @@ def requests_by_module(python: AnyPython) -> dict[str, list[LoadRequest]]:
     return by_module
 
 
-def dependants_of(package: str, python: AnyPython) -> Iterator[Distribution]:
-    """The compiled distributions that import or require `package`."""
-    importers = python.snapshot.imports.leading_to([package])
+def dependants_of(name: str, python: AnyPython) -> Iterator[Distribution]:
+    """The compiled distributions that import or require `name`."""
+    importers = python.snapshot.imports.leading_to([name])
     for distribution in python.inventory.installed.values():
-        requires = any(requirement.name == package for requirement in distribution.requires)
+        requires = any(requirement.name == name for requirement in distribution.requires)
         uses = requires or not importers.isdisjoint(distribution.modules)
         compiled = distribution.editable or not any(tag.endswith("-any") for tag in distribution.tags)
-        if uses and compiled and package not in distribution.modules:
+        if uses and compiled and name not in distribution.modules:
             yield distribution
 
 
@@ -56,7 +57,9 @@ def _importer(extension: Extension, inventory: LibraryInventory) -> str:
 
 
 def _from_row(row: dict[str, Any], module: str, path: str, *fallbacks: str) -> LoadRequest:
-    fields = {key: row[key] for key in ("effect", "provides", "operation") if key in row}
+    fields: dict[str, Any] = {key: row[key] for key in ("effect", "provides") if key in row}
+    if row.get("effect") == "use" and (code := package(normalise(module)).compiled):
+        fields["operation"] = code.operation
     return LoadRequest(RequestedLibrary(path, row.get("importer", module), **fields), fallbacks, listed=True)
 
 

@@ -10,4 +10,4 @@ from envscan.system.inputs import Inputs
 
 def probe(inputs: Inputs, snapshot: Snapshot) -> Builds:
     torch = read_torch(inputs, snapshot)
-    return Builds(torch, read_dgl(inputs, snapshot), read_companions(inputs, snapshot, torch))
+    return Builds(torch, read_dgl(inputs, snapshot), tuple(read_companions(inputs, snapshot, torch)))

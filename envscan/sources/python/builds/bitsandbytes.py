@@ -7,13 +7,11 @@ from envscan.knowledge.matrix import cuda_of
 from envscan.model.facts.builds import CompanionBuild, TorchBuild
 from envscan.model.versions import compare, major, numbers, series
 from envscan.sources.python.builds.binaries import libraries_in, read_binary
-from envscan.sources.python.builds.records import read_record
+from envscan.sources.python.builds.files import text_of
 from envscan.system.inputs import Inputs
 
 
 def refine(inputs: Inputs, build: CompanionBuild, torch: TorchBuild | None, platform: str) -> CompanionBuild:
-    if not build.root:
-        return build
     pattern = re.compile(r"libbitsandbytes_cuda(\d{2,3})" + (r"\.dll" if platform == "win32" else r"\.so"))
     shipped = {
         cuda_of(f"cu{found[1]}"): path
@@ -23,8 +21,8 @@ def refine(inputs: Inputs, build: CompanionBuild, torch: TorchBuild | None, plat
     if not shipped:
         return build._replace(accelerator="cpu")
     build = build._replace(accelerator="cuda", cuda="", cuda_variants=tuple(sorted(shipped, key=numbers)))
-    loader = read_record(inputs, build.root, "cextension.py")
-    setup = read_record(inputs, build.root, "cuda_setup", "main.py")
+    loader = text_of(inputs, build.root, "cextension.py")
+    setup = text_of(inputs, build.root, "cuda_setup", "main.py")
     if not (torch and torch.cuda and "BNB_CUDA_VERSION" in loader + setup):
         return build  # early releases pick by the CUDA runtime that they find on the machine
     build = build._replace(

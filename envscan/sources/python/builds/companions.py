@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from envscan.knowledge.labels import labelled_cuda, labelled_torch, labels
 from envscan.knowledge.packages import CompiledCode, package
@@ -9,40 +10,34 @@ from envscan.model.facts.builds import CompanionBuild, CudaMatch, TorchBuild
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import numbers, series
-from envscan.sources.python.builds import bitsandbytes
 from envscan.sources.python.builds.binaries import Binary, in_order, libraries_in, read_binary
-from envscan.sources.python.builds.own_records import READERS
-from envscan.sources.python.builds.records import (
+from envscan.sources.python.builds.files import (
     best_cuda,
     homes,
     literals,
-    read_record,
+    text_of,
 )
+from envscan.sources.python.builds.own_formats import readers
 from envscan.system.inputs import Inputs
 
 _CUDNN_WHEEL = re.compile(r"Requires-Dist: nvidia-cudnn-cu(\d\d)[^;\n]{0,40}?[=>~]=(\d+\.\d+)")
 _WHEEL_LABEL = re.compile(r"(?:\+|%2[Bb])([\w.]+)-[^/\"]*\.whl")
 
 
-def read_companions(
-    inputs: Inputs, snapshot: Snapshot, torch: TorchBuild | None
-) -> tuple[CompanionBuild, ...]:
-    found = []
+def read_companions(inputs: Inputs, snapshot: Snapshot, torch: TorchBuild | None) -> Iterator[CompanionBuild]:
+    refiners = readers(torch, snapshot.platform)
     for copy in snapshot.installed().values():
         if known := package(copy.name).compiled:
             build = _read(inputs, copy, package(copy.name).module, known)
-            if copy.name == "bitsandbytes":
-                build = bitsandbytes.refine(inputs, build, torch, snapshot.platform)
-            elif build.root and (refine := READERS.get(build.module)):
+            if build.root and (refine := refiners.get(build.module)):
                 build = refine(inputs, build)
             if known.on_gpu == "falls back" and build.accelerator == "cuda":
                 build = _with_declared_runtime(inputs, copy, build)
-            found.append(build)
+            yield build
         elif _may_hold_kernels(copy):
             build = _read(inputs, copy, copy.main_imports[0], CompiledCode())
             if build.architectures:
-                found.append(build)
-    return tuple(found)
+                yield build
 
 
 def _may_hold_kernels(copy: Distribution) -> bool:
@@ -61,8 +56,8 @@ def _read(inputs: Inputs, copy: Distribution, module: str, known: CompiledCode) 
     binaries = [read_binary(inputs, path) for path in _libraries(inputs, copy, known, root)]
     main = max(binaries, key=_weight, default=Binary())
 
-    own_version = literals(read_record(inputs, root, "version.py")).get("__version__", "") if root else ""
-    wheel = _WHEEL_LABEL.search(read_record(inputs, copy.location, copy.metadata, "direct_url.json"))
+    own_version = literals(text_of(inputs, root, "version.py")).get("__version__", "") if root else ""
+    wheel = _WHEEL_LABEL.search(text_of(inputs, copy.location, copy.metadata, "direct_url.json"))
     tags = (own_version.partition("+")[2], copy.local_version, wheel[1] if wheel else "")
     label = labelled_cuda(*tags, *labels(copy))
     accelerator = main.accelerator or ("cuda" if label else "cpu" if "".join(tags).endswith("cpu") else None)
@@ -87,10 +82,8 @@ def _read(inputs: Inputs, copy: Distribution, module: str, known: CompiledCode) 
 
 def _with_declared_runtime(inputs: Inputs, copy: Distribution, build: CompanionBuild) -> CompanionBuild:
     """Frameworks that open CUDA on demand name its wheels in an extra."""
-    found = _CUDNN_WHEEL.search(read_record(inputs, copy.location, copy.metadata, "METADATA"))
-    if not found:
-        return build
-    return build._replace(cuda=build.cuda or found[1], cudnn=series(found[2]))
+    found = _CUDNN_WHEEL.search(text_of(inputs, copy.location, copy.metadata, "METADATA"))
+    return build._replace(cuda=build.cuda or found[1], cudnn=series(found[2])) if found else build
 
 
 def _weight(binary: Binary) -> tuple[int, bool, bool, int]:
@@ -124,7 +117,7 @@ def _built_for(copy: Distribution, tags: tuple[str, ...]) -> tuple[str, str]:
 def _cuda_match(inputs: Inputs, root: str, known: CompiledCode) -> CudaMatch:
     """The condition under which its import refuses torch's CUDA. It differs between releases."""
     for file in known.cuda_check.split() if root else ():
-        before, message, _ = read_record(inputs, root, file).partition("Detected that PyTorch and")
+        before, message, _ = text_of(inputs, root, file).partition("Detected that PyTorch and")
         if message:
             condition = before.rpartition(" if ")[2].partition(":")[0]
             return "major" if "major" in condition and "minor" not in condition else "minor"

@@ -9,11 +9,11 @@ from envscan.knowledge.labels import labelled_cuda, labels
 from envscan.model.facts.builds import DglBuild, NameMatch
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.python.builds.binaries import Binary, read_binary
-from envscan.sources.python.builds.records import (
+from envscan.sources.python.builds.files import (
     best_cuda,
     literals,
     package_folder,
-    read_record,
+    text_of,
 )
 from envscan.system.inputs import Inputs
 
@@ -22,6 +22,7 @@ _LIBINFO = os.path.join("_ffi", "libinfo.py")
 # Platform -> prefix and suffix of a library's name, the variable that DGL searches.
 _NAMING = {"win32": ("", ".dll", ""), "darwin": ("lib", ".dylib", "DYLD_LIBRARY_PATH")}
 _LINUX = ("lib", ".so", "LD_LIBRARY_PATH")
+_OWN_FOLDERS = ("", "../../build", "../../build/Release", "../../lib", "../../..")
 # The chain by which `import dgl` comes to load GraphBolt's library.
 _GRAPHBOLT_CHAIN = (
     ("__init__.py", r"^ *from \. import distributed\b"),
@@ -35,16 +36,12 @@ def read_dgl(inputs: Inputs, snapshot: Snapshot) -> DglBuild | None:
     if not root:
         return None
     copy = snapshot.providers().get("dgl")
-    version = literals(read_record(inputs, root, _LIBINFO)).get("__version__") or (
-        copy.version if copy else ""
-    )
+    version = literals(text_of(inputs, root, _LIBINFO)).get("__version__") or (copy.version if copy else "")
     prefix, suffix, path_variable = _NAMING.get(snapshot.platform, _LINUX)
 
-    own = [(folder, "", "") for folder in _own_folders(root)]
+    own = [(os.path.join(root, folder), "", "") for folder in _OWN_FOLDERS]
     names = dict.fromkeys((f"libdgl{suffix}", f"{prefix}dgl{suffix}"))
-    library, variable, entry = _first_library(
-        inputs, names, [*_variable_folders(inputs, path_variable), *own]
-    )
+    library, variable, entry = _first_library(inputs, names, [*_set_folders(inputs, path_variable), *own])
     own_library = _first_library(inputs, names, own)[0]
     if own_library and inputs.real_path(library) == inputs.real_path(own_library):
         variable = entry = ""
@@ -69,10 +66,10 @@ def read_dgl(inputs: Inputs, snapshot: Snapshot) -> DglBuild | None:
         adapters=shipped(os.path.join("tensoradapter", "pytorch"), "tensoradapter"),
         graphbolt=shipped("graphbolt", "graphbolt"),
         sparse=shipped("dgl_sparse", "dgl_sparse"),
-        graphbolt_match=_name_match(read_record(inputs, root, "graphbolt", "__init__.py")),
-        sparse_match=_name_match(read_record(inputs, root, "sparse", "__init__.py")),
+        graphbolt_match=_name_match(text_of(inputs, root, "graphbolt", "__init__.py")),
+        sparse_match=_name_match(text_of(inputs, root, "sparse", "__init__.py")),
         imports_graphbolt=all(
-            re.search(pattern, read_record(inputs, root, file), re.MULTILINE)
+            re.search(pattern, text_of(inputs, root, file), re.MULTILINE)
             for file, pattern in _GRAPHBOLT_CHAIN
         ),
         architectures=binary.architectures,
@@ -90,18 +87,12 @@ def _name_match(loader: str) -> NameMatch:
     return "release" if '".post"' in loader else "exact"
 
 
-def _variable_folders(inputs: Inputs, path_variable: str) -> Iterator[tuple[str, str, str]]:
+def _set_folders(inputs: Inputs, path_variable: str) -> Iterator[tuple[str, str, str]]:
     """Folder, variable and entry, in DGL's order. It never searches PATH."""
     if folder := inputs.variable("DGL_LIBRARY_PATH"):
         yield folder, "DGL_LIBRARY_PATH", folder
     if path_variable and (entries := inputs.variable(path_variable)):
         yield from ((entry.strip(), path_variable, entry) for entry in entries.split(":"))
-
-
-def _own_folders(root: str) -> list[str]:
-    source = os.path.join(root, os.pardir, os.pardir)
-    inside = (("build",), ("build", "Release"), ("lib",), (os.pardir,))
-    return [root, *(os.path.join(source, *parts) for parts in inside)]
 
 
 def _first_library(

@@ -9,7 +9,7 @@ from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import numbers, release
 from envscan.sources.python.builds.binaries import constants, in_order, read_binary
-from envscan.sources.python.builds.records import literals, package_folder, read_record
+from envscan.sources.python.builds.files import literals, package_folder, text_of
 from envscan.system.inputs import Inputs
 
 # What torch.cuda.get_arch_list() splits.
@@ -24,7 +24,7 @@ _CUDNN_LABEL = re.compile(r"cudnn(\d+\.\d+\.\d+)")
 def read_torch(inputs: Inputs, snapshot: Snapshot) -> TorchBuild | None:
     root = package_folder(inputs, snapshot, "torch", "version.py")
     copy = snapshot.providers().get("torch")
-    record = literals(read_record(inputs, root, "version.py")) if root else {}
+    record = literals(text_of(inputs, root, "version.py")) if root else {}
     if not record.get("__version__"):
         if root or copy:
             inputs.skip("torch's build", "torch/version.py is missing or names no version")
@@ -75,7 +75,7 @@ def _architectures(inputs: Inputs, root: str) -> list[str]:
     bindings = _library(inputs, root, "torch_python")
     if bindings and (listed := inputs.fact("architecture list", bindings, compiled_list)):
         return listed
-    if flags := _GENCODE.findall(read_record(inputs, root, "include", "ATen", "cuda", "CUDAConfig.h")):
+    if flags := _GENCODE.findall(text_of(inputs, root, "include", "ATen", "cuda", "CUDAConfig.h")):
         return flags
     kernels = _library(inputs, root, "torch_cuda_cu") or _library(inputs, root, "torch_cuda")
     return list(read_binary(inputs, kernels).common) if kernels else []
@@ -89,7 +89,7 @@ def _settings(inputs: Inputs, root: str) -> tuple[str, bool | None]:
         xnnpack = b"-DUSE_XNNPACK" in text if b"-DUSE_PTHREADPOOL" in text else None
         return [cudnn[1].decode() if cudnn else "", xnnpack]
 
-    found = parse(read_record(inputs, root, "include", "caffe2", "core", "macros.h").encode())
+    found = parse(text_of(inputs, root, "include", "caffe2", "core", "macros.h").encode())
     if found[1] is None and (core := _library(inputs, root, "torch_cpu")):
         compiled = inputs.fact("settings", core, lambda path: parse(constants(inputs.map(path) or b"")))
         found = [found[0] or compiled[0], compiled[1]]
@@ -110,5 +110,5 @@ def _cxx11_abi(inputs: Inputs, root: str) -> bool | None:
         return None  # the choice exists only in libstdc++
     if library and (compiled := read_binary(inputs, library).cxx11_abi) is not None:
         return compiled
-    flag = _ABI_FLAG.search(read_record(inputs, root, "share", "cmake", "Torch", "TorchConfig.cmake"))
+    flag = _ABI_FLAG.search(text_of(inputs, root, "share", "cmake", "Torch", "TorchConfig.cmake"))
     return flag[1] == "1" if flag else None

@@ -3,15 +3,15 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from envscan.formats.record import size_of, wheel_record
+from envscan.formats.record import size_of
 from envscan.model.facts.distributions import Distribution, Packages, normalise
 from envscan.model.facts.interpreter import Interpreter, PathEntry
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.python.distributions import conda, metadata, modules, requirements, tags
+from envscan.sources.python.installed_files import read_record
 from envscan.system.inputs import Inputs
 
 _METADATA = (".dist-info", ".egg-info")
-_PACKAGERS = ("conda", "system", "debian", "rpm")  # what they record is their own build folder
 _FILES_SAMPLED = 400
 
 
@@ -88,21 +88,17 @@ def _copies_in(
             main_imports=main,
             editable=editable,
             conda=claim.package if claim else None,
-            source=source if installer not in _PACKAGERS else "",
         )
-        yield copy, header.requires
+        # What a packager records as the source is its own build folder.
+        yield copy if copy.repackaged else copy._replace(source=source), header.requires
 
 
 def _presence(inputs: Inputs, copy: Distribution) -> tuple[float, int]:
     """Of several versions recorded in one folder, the real one is that whose files are there."""
-    folder = os.path.join(copy.location, copy.metadata)
-    record = wheel_record(inputs.read_text(os.path.join(folder, "RECORD")) or "")
-    sizes = {path: size_of(row) for path, row in record.items() if not path.startswith(copy.metadata)}
-    rows = [(path, size) for path, size in sizes.items() if size]
+    record, own = read_record(inputs, copy.location, copy.metadata), copy.metadata
+    rows = [(path, row) for path, row in record.items() if size_of(row) and not path.startswith(own)]
     sample = rows[:: max(1, len(rows) // _FILES_SAMPLED)]
-    found = [inputs.stat(os.path.join(copy.location, path)) for path, _ in sample]
-    matches = sum(
-        bool(status and status.st_size == size) for status, (_, size) in zip(found, sample, strict=True)
-    )
-    written = inputs.stat(metadata.header_file(inputs, folder))
-    return matches / len(sample) if sample else 0.99, written.st_ctime_ns if written else 0
+    found = ((inputs.stat(os.path.join(copy.location, path)), row) for path, row in sample)
+    intact = sum(bool(status and status.st_size == size_of(row)) for status, row in found)
+    written = inputs.stat(metadata.header_file(inputs, os.path.join(copy.location, copy.metadata)))
+    return intact / len(sample) if sample else 0.99, written.st_ctime_ns if written else 0

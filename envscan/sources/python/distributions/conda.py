@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from envscan.model.facts.distributions import CondaPackage, normalise
 from envscan.model.redact.secrets import MASK, without_secrets
+from envscan.sources.python.installed_files import conda_records
 from envscan.system.inputs import Inputs
 
 # A record can be megabytes of JSON, of which these few strings are wanted.
@@ -25,17 +26,10 @@ class Claim(NamedTuple):
 
 
 def read(inputs: Inputs, prefix: str) -> tuple[tuple[CondaPackage, ...], dict[str, Claim]]:
-    folder = os.path.join(prefix, "conda-meta")
     packages, claims = [], {}
-    for file in sorted(inputs.listing(folder, (".json",))):
-        parts = file.removesuffix(".json").rsplit("-", 2)
-        if len(parts) != 3:
-            continue
-        channel, folders, signs = inputs.fact(
-            "conda", os.path.join(folder, file), lambda path: _scan(inputs, path)
-        )
-        package = CondaPackage(parts[0], parts[1], parts[2], channel, file)
-        packages.append(package)
+    for named, record in conda_records(inputs, prefix):
+        channel, folders, signs = inputs.fact("conda", record, lambda path: _scan(inputs, path))
+        packages.append(package := named._replace(channel=channel))
         for name in folders:
             claims[normalise(name.rpartition(".")[0].partition("-")[0])] = Claim(package, name, signs)
     return tuple(packages), claims
@@ -51,7 +45,5 @@ def _scan(inputs: Inputs, path: str) -> list[Any]:
         channel = without_secrets(channel).split("/", 3)[-1].removeprefix(f"{MASK}/")
     channel = re.sub(r"^(?:[^/]*\.[^/]*/)?t/[^/]+/", "", channel)
     folders = sorted({os.fsdecode(name) for name in _METADATA.findall(data)})
-    signs = bool(folders) and any(
-        sha256(text).hexdigest().encode() in data for text in (b"conda", b"conda\n")
-    )
-    return [channel, folders, signs]
+    signatures = (sha256(text).hexdigest().encode() for text in (b"conda", b"conda\n"))  # of INSTALLER
+    return [channel, folders, bool(folders) and any(each in data for each in signatures)]

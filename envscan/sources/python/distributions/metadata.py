@@ -74,19 +74,13 @@ def _parse(text: str, egg_requires: str | None = None) -> list[Any]:
         def locate_file(self, path: Any) -> Any:
             raise NotImplementedError
 
-    if not text:
-        return []
     distribution = Texts()
-    fields = distribution.metadata
+    fields = distribution.metadata if text else None
     if not fields or not fields.get("Name") or not fields.get("Version"):
         return []
     requires = fields.get_all("Requires-Dist") or (egg_requires and distribution.requires) or []
-    return [
-        fields["Name"].strip(),
-        fields["Version"].strip()[:_LONGEST_VERSION],
-        fields.get("Requires-Python") or "",
-        list(requires),
-    ]
+    version = fields["Version"].strip()[:_LONGEST_VERSION]
+    return [fields["Name"].strip(), version, fields.get("Requires-Python") or "", list(requires)]
 
 
 def wheel_tags(inputs: Inputs, path: str) -> tuple[str, ...]:

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable, Sequence
 
-from envscan.formats.record import wheel_record
 from envscan.model.facts.distributions import normalise
+from envscan.sources.python.installed_files import read_record
 from envscan.system.inputs import Inputs
 
 _CODE = (".py", ".so", ".pyd")
@@ -22,16 +22,13 @@ Modules = tuple[tuple[str, ...], tuple[str, ...]]
 def read(inputs: Inputs, metadata: str, project: str, editable: str, search: Sequence[str]) -> Modules:
     """Top-level names, and main imports. `search` is sys.path."""
     record = os.path.join(metadata, "RECORD")
-    found = inputs.fact(
-        "modules", record, lambda _: _entry_points(wheel_record(inputs.read_text(record) or ""))
-    )
+    found = inputs.fact("modules", record, lambda _: _entry_points(read_record(inputs, metadata)))
     site = os.path.join(os.path.dirname(metadata), "")
     # A .pth can put a folder of the distribution's own on sys.path: what is in there goes by its short name.
     for inner in (entry[len(site) :].replace(os.sep, "/") for entry in search if entry.startswith(site)):
         top = inner.partition("/")[0]
         if top in found and top not in found[top] and not editable:
-            paths = wheel_record(inputs.read_text(record) or "")
-            found = _entry_points(path.removeprefix(f"{inner}/") for path in paths)
+            found = _entry_points(path.removeprefix(f"{inner}/") for path in read_record(inputs, metadata))
     if editable:
         found = {name: inner for name, inner in found.items() if "editable" not in name}
     found = found or _without_record(inputs, metadata, project, editable)

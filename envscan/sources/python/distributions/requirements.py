@@ -93,5 +93,4 @@ def _applying(line: str, extra: str, python: Interpreter) -> requirements.Requir
 
 def _is_met(specifier: str, copy: Distribution) -> bool:
     # conda-forge's torch 2.3.1 calls itself 2.3.1.post100.
-    repackaged = copy.conda.version if copy.conda and copy.installer == "conda" else copy.version
-    return _may_meet(specifier, copy.version) or _may_meet(specifier, repackaged)
+    return _may_meet(specifier, copy.version) or _may_meet(specifier, (copy.by_conda or copy).version)

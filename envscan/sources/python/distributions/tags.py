@@ -9,6 +9,7 @@ from envscan.model.facts.interpreter import Interpreter
 from envscan.model.versions import compare
 
 _LEGACY_GLIBC = {"manylinux1": "2.5", "manylinux2010": "2.12", "manylinux2014": "2.17"}
+_FAT_BINARIES = ("universal2", "universal", "intel")
 _WINDOWS = {"amd64": "win_amd64", "arm64": "win_arm64"}
 
 
@@ -38,9 +39,7 @@ def _runs_on(platform: str, python: Interpreter) -> bool:
     if python.platform == "win32":
         return platform == ("win32" if python.bits == 32 else _WINDOWS.get(machine, platform))
     if python.platform == "darwin":
-        return platform.startswith("macosx") and platform.endswith(
-            (machine, "universal2", "universal", "intel")
-        )
+        return platform.startswith("macosx") and platform.endswith((machine, *_FAT_BINARIES))
     if python.platform != "linux" or python.bits == 32:
         return True
     family, _, rest = platform.partition("_")

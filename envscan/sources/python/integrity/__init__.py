@@ -7,12 +7,14 @@ an import reaches, by hash too. `--deep` hashes everything.
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import get_args
 
 from envscan.formats.record import Recorded, sha256_of, size_of
-from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap
+from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap, Role
 from envscan.model.facts.snapshot import Snapshot
+from envscan.model.wording import listed
 from envscan.sources.python.integrity.files import is_binary, is_whole, matches, role_of
-from envscan.sources.python.integrity.manifests import Manifest, read_manifests
+from envscan.sources.python.integrity.manifests import Manifest, manifests_of
 from envscan.system.inputs import Inputs
 
 _FILES_KEPT = 50
@@ -24,27 +26,37 @@ _SCRIPTS = ("../", "bin/", "Scripts/")
 def probe(inputs: Inputs, snapshot: Snapshot, deep: bool) -> Integrity:
     """All that can be compared before the imports are known, and so beside them."""
     mains = frozenset(_main_files(snapshot))
-    manifests = list(read_manifests(inputs, snapshot, deep))
+    manifests = list(manifests_of(inputs, snapshot, deep))
+    if unrecorded := [each.package for each in manifests if not each.files and not each.conda]:
+        inputs.skip(
+            f"file integrity of {listed(unrecorded, 3)}", "the installer kept no usable list of files"
+        )
     return _summary(inputs, manifests, lambda manifest: _differing(inputs, manifest, mains, deep))
 
 
 def probe_sources(inputs: Inputs, snapshot: Snapshot, sources: Sequence[str]) -> Integrity:
     """The rest: the source files that imports reach."""
-    manifests = list(read_manifests(inputs, snapshot, deep=False))
+    manifests = list(manifests_of(inputs, snapshot, deep=False))
     inside = {
         base: {path[len(base) :].replace(os.sep, "/") for path in sources if path.startswith(base)}
         for base in {manifest.base for manifest in manifests}
     }
+    passed_over = _unreached(snapshot, sources) | {"torch"}  # torch's source is hashed already
 
     def edited(manifest: Manifest) -> Iterator[DamagedFile]:
-        reached = inside[manifest.base].intersection(manifest.files) if manifest.package != "torch" else ()
-        for relative in sorted(reached):
-            if not matches(inputs, manifest.path(relative), manifest.files[relative], by_hash=True):
-                yield _altered(inputs, manifest.path(relative), manifest.files[relative])._replace(
-                    role="imported"
-                )
+        files = {} if manifest.package in passed_over else manifest.files
+        for relative in sorted(inside[manifest.base].intersection(files)):
+            if not matches(inputs, path := manifest.path(relative), files[relative], by_hash=True):
+                yield _altered(inputs, path, files[relative], "imported")
 
     return _summary(inputs, manifests, edited)
+
+
+def _unreached(snapshot: Snapshot, sources: Sequence[str]) -> set[str]:
+    """The wheels whose modules are named nowhere in those paths, so that their RECORD need not be read."""
+    names = {part.removesuffix(".py") for path in sources for part in path.split(os.sep)}
+    wheels = (copy for copy in snapshot.installed().values() if copy.modules and not copy.conda)
+    return {copy.name for copy in wheels if names.isdisjoint(copy.modules)}
 
 
 def _differing(
@@ -72,7 +84,7 @@ def _differing(
         # A listing may spell a name otherwise, and has a link that leads nowhere.
         if folder not in refused and inputs.stat(path) is not None:
             if not matches(inputs, path, recorded, by_hash):
-                yield _altered(inputs, path, recorded)._replace(role=role_of(relative, path in mains))
+                yield _altered(inputs, path, recorded, role_of(relative, path in mains))
             continue
         refusal = refused.get(folder) or _refusal(inputs, path)
         if refusal != "failed" and _can_be_spelled(relative):  # a failing disk says nothing of the file
@@ -90,11 +102,11 @@ def _can_be_spelled(recorded: str) -> bool:
     return recorded.isascii() or (sys.getfilesystemencoding() == "utf-8" and "\ufffd" not in recorded)
 
 
-def _altered(inputs: Inputs, path: str, recorded: Recorded) -> DamagedFile:
+def _altered(inputs: Inputs, path: str, recorded: Recorded, role: Role) -> DamagedFile:
     status = inputs.stat(path)
     size, recorded_size = status.st_size if status else 0, size_of(recorded) or 0
     cut = size < recorded_size and not is_whole(inputs, path)
-    return DamagedFile(path, "cut" if cut else "changed", size, recorded_size)
+    return DamagedFile(path, "cut" if cut else "changed", size, recorded_size, role)
 
 
 def _summary(
@@ -110,21 +122,15 @@ def _summary(
                 continue
             writer = None if file.state == "missing" else _other_owner(inputs, file.path, manifest, manifests)
             if writer is None:
-                shipped_so = (
-                    file.state == "changed" and file.role == "library" and _as_old_as(inputs, file, manifest)
-                )
-                files.append(file._replace(role="expendable") if shipped_so else file)
+                stale = _has_stale_record(inputs, file, manifest)
+                files.append(file._replace(role="expendable") if stale else file)
             elif file.role != "expendable":
                 overwritten.setdefault((writer.package, manifest.package), []).append(file.path)
         if files:
-            files.sort(
-                key=lambda file: (("imported", "library", "other", "expendable").index(file.role), file.path)
-            )
+            files.sort(key=lambda file: (get_args(Role).index(file.role), file.path))
+            name, location = manifest.package, os.path.dirname(manifest.base)
             kept = tuple(files[:_FILES_KEPT])
-            location = os.path.dirname(manifest.base)
-            damage.append(
-                Damage(manifest.package, manifest.version, location, len(files), kept, manifest.conda)
-            )
+            damage.append(Damage(name, manifest.version, location, len(files), kept, manifest.conda))
     overlaps = [
         Overlap(winner, loser, len(paths), tuple(sorted(paths, key=lambda path: not is_binary(path))[:5]))
         for (winner, loser), paths in overwritten.items()
@@ -152,10 +158,11 @@ def _other_owner(inputs: Inputs, path: str, own: Manifest, manifests: Sequence[M
     return None
 
 
-def _as_old_as(inputs: Inputs, file: DamagedFile, manifest: Manifest) -> bool:
+def _has_stale_record(inputs: Inputs, file: DamagedFile, manifest: Manifest) -> bool:
     """Some wheels are packed with a stale RECORD, after their binaries were stripped or patched."""
     binary, record = inputs.stat(file.path), inputs.stat(manifest.record)
-    return binary is not None and record is not None and binary.st_mtime <= record.st_mtime
+    as_old = binary is not None and record is not None and binary.st_mtime <= record.st_mtime
+    return as_old and (file.state, file.role) == ("changed", "library")
 
 
 def _is_namespace_stub(inputs: Inputs, file: DamagedFile, manifests: Sequence[Manifest]) -> bool:

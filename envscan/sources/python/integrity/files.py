@@ -39,9 +39,7 @@ def is_whole(inputs: Inputs, path: str) -> bool:
     """Editing a source or stripping a binary shortens it too, but does not break it off."""
     if not is_binary(path):
         text = inputs.map(path)
-        return (
-            text is None or text[-1:] == b"\n" or (path.endswith(".py") and bool(text) and _parses(text[:]))
-        )
+        return text is None or text[-1:] == b"\n" or (path.endswith(".py") and _parses(text[:]))
     try:
         if (image := inputs.map(path)) is not None:
             Elf(image)
@@ -60,7 +58,7 @@ def _parses(source: bytes) -> bool:
             ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
-    return True
+    return bool(source)
 
 
 def role_of(relative: str, reached: bool) -> Role:

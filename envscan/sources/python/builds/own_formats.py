@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Callable
+from functools import partial
 
-from envscan.model.facts.builds import CompanionBuild
+from envscan.model.facts.builds import CompanionBuild, TorchBuild
 from envscan.model.versions import major, numbers, series
+from envscan.sources.python.builds import bitsandbytes
 from envscan.sources.python.builds.binaries import in_order
-from envscan.sources.python.builds.records import best_cuda, literals, read_record
+from envscan.sources.python.builds.files import best_cuda, literals, text_of
 from envscan.system.inputs import Inputs
 
 
@@ -19,7 +21,7 @@ def _value(source: str, key: str) -> str:
 
 def _xformers(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
     try:
-        record = json.loads(read_record(inputs, build.root, "cpp_lib.json"))["version"]
+        record = json.loads(text_of(inputs, build.root, "cpp_lib.json"))["version"]
         torch, cuda = record["torch"], record.get("cuda")
     except (ValueError, LookupError, TypeError, RecursionError):
         return build
@@ -32,7 +34,7 @@ def _xformers(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
 
 def _deepspeed(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
     """Its record binds only operators that were compiled at installation; the rest compile on first use."""
-    source = read_record(inputs, build.root, "git_version_info_installed.py")
+    source = text_of(inputs, build.root, "git_version_info_installed.py")
     torch, cuda = _value(source, "version"), _value(source, "cuda_version")
     if not re.search(r"^installed_ops *=.*True", source, re.MULTILINE) or not major(torch):
         return build
@@ -41,7 +43,7 @@ def _deepspeed(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
 
 
 def _tensorflow(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
-    source = read_record(inputs, build.root, "python", "platform", "build_info.py")
+    source = text_of(inputs, build.root, "python", "platform", "build_info.py")
     cuda = _value(source, "cuda_version")
     if not re.search(r"is_cuda_build\W+True", source):
         return build._replace(accelerator="cpu") if "is_cuda_build" in source else build
@@ -62,16 +64,16 @@ def _tensorflow_code(source: str) -> list[str]:
 
 
 def _onnxruntime(inputs: Inputs, build: CompanionBuild) -> CompanionBuild:
-    cuda = literals(read_record(inputs, build.root, "capi", "build_and_package_info.py")).get(
-        "cuda_version", ""
-    )
+    cuda = literals(text_of(inputs, build.root, "capi", "build_and_package_info.py")).get("cuda_version", "")
     return build._replace(accelerator="cuda", cuda=best_cuda(build.cuda, cuda)) if numbers(cuda) else build
 
 
-# By module.
-READERS: dict[str, Callable[[Inputs, CompanionBuild], CompanionBuild]] = {
-    "xformers": _xformers,
-    "deepspeed": _deepspeed,
-    "tensorflow": _tensorflow,
-    "onnxruntime": _onnxruntime,
-}
+def readers(torch: TorchBuild | None, platform: str) -> dict[str, Callable[..., CompanionBuild]]:
+    """By module. Each takes the inputs and a build, and refines that."""
+    return {
+        "bitsandbytes": partial(bitsandbytes.refine, torch=torch, platform=platform),
+        "deepspeed": _deepspeed,
+        "onnxruntime": _onnxruntime,
+        "tensorflow": _tensorflow,
+        "xformers": _xformers,
+    }

@@ -9,7 +9,7 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import major, numbers
 from envscan.system.inputs import Inputs
 
-MAX_RECORD = 1 << 20
+MAX_TEXT = 1 << 20
 
 _LITERAL = re.compile(
     r"""^(\w+)(?::[^=\n]+)? *= *(?:(['"])([^'"\n]{0,200})\2|(True|False)\b)""", re.MULTILINE
@@ -18,9 +18,8 @@ _LITERAL = re.compile(
 
 def package_folder(inputs: Inputs, snapshot: Snapshot, module: str, marker: str) -> str:
     """The first copy of a package that holds the file `marker`. A source tree needs no metadata."""
-    entries = (
-        [entry.path for entry in snapshot.interpreter.path if entry.exists] if snapshot.interpreter else []
-    )
+    path = snapshot.interpreter.path if snapshot.interpreter else ()
+    entries = [entry.path for entry in path if entry.exists]
     copy = snapshot.providers().get(module)
     folders = (os.path.join(place, module) for place in (*entries, *(homes(copy) if copy else ())))
     return next((folder for folder in folders if inputs.is_file(os.path.join(folder, marker))), "")
@@ -33,8 +32,8 @@ def homes(copy: Distribution) -> Iterator[str]:
         yield from (copy.editable, os.path.join(copy.editable, "python"), os.path.join(copy.editable, "src"))
 
 
-def read_record(inputs: Inputs, *parts: str) -> str:
-    return inputs.read_text(os.path.join(*parts), MAX_RECORD) or ""
+def text_of(inputs: Inputs, *parts: str) -> str:
+    return inputs.read_text(os.path.join(*parts), MAX_TEXT) or ""
 
 
 def literals(source: str) -> dict[str, str]:
