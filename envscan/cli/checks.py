@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     checks = [catalogue.describe(arguments.id)] if arguments.id else list(catalogue.descriptions().values())
     if arguments.json:
-        print(as_json(indent=1, checks=tuple(checks)), end="")
+        print(as_json(1, checks=tuple(checks)), end="")
     elif arguments.id:
         [check] = checks
         print(f"{check.id}: {check.title}\n\n{textwrap.fill(check.description, 100)}")

@@ -72,23 +72,20 @@ def _record_decoder(kind: Any) -> Decoder:
     def decode_record(data: Any) -> Any:
         _expect(data, dict)
         values = []
-        for name, field in fields:
-            if name in data:
-                try:
-                    values.append(field(data[name]))
-                except DecodeError as error:
-                    raise error.inside(name) from None
-            elif name in defaults:
-                values.append(defaults[name])
-            else:
-                raise DecodeError("missing", name)
+        try:
+            for name, field in fields:
+                values.append(field(data[name]) if name in data else defaults[name])
+        except KeyError:
+            raise DecodeError("missing", name) from None
+        except DecodeError as error:
+            raise error.inside(name) from None
         return tuple.__new__(kind, values)
 
     return decode_record
 
 
 def _integer(data: Any) -> Any:
-    if abs(_expect(data, int)).bit_length() > MAX_BITS:  # arithmetic with floats would overflow
+    if _expect(data, int).bit_length() > MAX_BITS:  # arithmetic with floats would overflow
         raise DecodeError("the number is too large")
     return data
 

@@ -1,5 +1,6 @@
 """Small helpers for sentences."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -14,9 +15,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def joined(*parts: str) -> str:
+def joined(*parts: object) -> str:
     """With commas, leaving out what is empty."""
-    return ", ".join(filter(None, parts))
+    return ", ".join(str(part) for part in parts if part)
 
 
 def printable(text: str) -> str:
@@ -24,3 +25,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def shortened(text: str, width: int) -> str:
+    text = printable(text[: width + 1])
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def natural_order(name: str) -> str:
+    """A sort key under which node9 comes before node10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

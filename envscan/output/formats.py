@@ -18,7 +18,7 @@ def render(report: Report, form: str, colour: bool, verbose: bool) -> str:
     return text.render(report, colour, verbose)
 
 
-def as_json(indent: int = 2, **fields: object) -> str:
+def as_json(indent: int = 2, /, **fields: object) -> str:
     return json.dumps({"schema_version": SCHEMA_VERSION, **codec.encode(fields)}, indent=indent) + "\n"
 
 

@@ -2,17 +2,20 @@
 
 from collections import Counter
 
+from envscan.knowledge.packages import known
 from envscan.model.facts.machine import Machine
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.wording import counted, joined
+from envscan.model.wording import counted, joined, printable
 
 _LIBRARIES = {"cudnn": "cuDNN", "nccl": "NCCL"}
-_ALSO_SHOWN = ("numpy", "triton", "transformers")
 
 
-def rows(snapshot: Snapshot) -> list[tuple[str, str]]:
-    found = _software(snapshot) if snapshot.interpreter else []
-    return [(name, value) for name, value in (*found, *_machine(snapshot.machine)) if value]
+def table(snapshot: Snapshot) -> list[str]:
+    from tabulate import tabulate
+
+    rows = (_software(snapshot) if snapshot.interpreter else []) + _machine(snapshot.machine)
+    cells = [(name, printable(value)) for name, value in rows if value]
+    return tabulate(cells, tablefmt="plain", disable_numparse=True).splitlines()
 
 
 def _software(snapshot: Snapshot) -> list[tuple[str, str]]:
@@ -35,7 +38,9 @@ def _software(snapshot: Snapshot) -> list[tuple[str, str]]:
         found.append(
             ("dgl", joined(dgl.version, f"CUDA {dgl.cuda}" if dgl.cuda else "CPU build", origin("dgl")))
         )
-    names = dict.fromkeys([*(each.name for each in builds.companions), *_ALSO_SHOWN])
+    names = dict.fromkeys(
+        [*(each.name for each in builds.companions), *(row.name for row in known() if row.shown)]
+    )
     others = [f"{name} {installed[name].version}" for name in names if name in installed]
     total = counted(len(installed), "distribution") if snapshot.packages.listed else ""
     found.append(("packages", joined(*others) + (f" ({total} in all)" if others else total)))

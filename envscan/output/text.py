@@ -20,7 +20,7 @@ def render(report: Report, colour: bool, verbose: bool = False) -> str:
     brief = [each for each in report.findings if not verbose and _is_minor(each)]
     blocks += [list(finding_lines(each, colour)) for each in report.findings if each not in brief]
     blocks.append([line for each in brief for line in _title(each, colour)])
-    blocks.append(_stack_table(report))
+    blocks.append(stack.table(snapshot_of(report)))
     blocks.append(list(_unchecked(report, colour, verbose)))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
@@ -78,13 +78,6 @@ def _title(finding: Finding, colour: bool) -> Iterator[str]:
     first, *rest = _wrapped(f"{label} {finding.summary}", "", "  ")
     yield paint(first[: len(label)], finding.severity, colour) + first[len(label) :]
     yield from rest
-
-
-def _stack_table(report: Report) -> list[str]:
-    from tabulate import tabulate
-
-    rows = [(printable(name), printable(value)) for name, value in stack.rows(snapshot_of(report))]
-    return tabulate(rows, tablefmt="plain", disable_numparse=True).splitlines()
 
 
 def _unchecked(report: Report, colour: bool, verbose: bool) -> Iterator[str]:

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import nullcontext
 from typing import Any, cast
 
 from envscan.formats.text import decode, unpacked
@@ -36,21 +36,17 @@ _PARSER = json.JSONDecoder(parse_float=_number)
 
 def load(path: str) -> Snapshot:
     """The snapshot of the report at `path`; "-" is standard input."""
-    snapshot = snapshot_in(document_in(read_text(path), path), path)
+    snapshot, _ = parse(read_bytes(path), path)
     why = "the report is edited, or from a newer envscan"
     unknown = [Unchecked(what, why, needed=True) for what in dict.fromkeys(_unknown_choices(snapshot))]
     return snapshot._replace(unchecked=tuple(dict.fromkeys([*snapshot.unchecked, *unknown[:_MAX_UNKNOWN]])))
 
 
-def read_text(path: str) -> str:
-    return decode(_read(path))
-
-
-def document_in(text: str, path: str) -> dict[str, Any]:
-    """The report's JSON, of a version that this envscan reads."""
+def parse(data: bytes, path: str) -> tuple[Snapshot, dict[str, Any]]:
+    """The snapshot, and the whole report's JSON."""
     name = _name(path)
     try:
-        found = _find_json(text, name)
+        found = _find_json(decode(data), name)
     except RecursionError:
         raise ScanError(f"{name} is nested too deeply to be an envscan report") from None
     version = found.get("schema_version") if isinstance(found, dict) else None
@@ -65,20 +61,13 @@ def document_in(text: str, path: str) -> dict[str, Any]:
     if not isinstance(found.get("snapshot"), dict) or not found["snapshot"]:
         what = "the output of `envscan explain`" if "diagnoses" in found else "JSON without a snapshot"
         raise ScanError(f"{name} is {what}, not an envscan report", ASK_FOR_JSON)
-    return dict(found)
-
-
-def snapshot_in(report: dict[str, Any], path: str) -> Snapshot:
-    if not any(section in report["snapshot"] for section in ("interpreter", "machine")):
-        raise ScanError(
-            f"{_name(path)} is not an envscan report: its snapshot describes no machine", ASK_FOR_JSON
-        )
+    if found["snapshot"].keys().isdisjoint(("interpreter", "machine")):
+        raise ScanError(f"{name} is not an envscan report: its snapshot describes no machine", ASK_FOR_JSON)
     try:
-        return codec.decode(Snapshot, report["snapshot"])
+        return codec.decode(Snapshot, found["snapshot"]), found
     except codec.DecodeError as error:
-        raise ScanError(
-            f"{_name(path)} is damaged at {error.inside('snapshot')}", "ask for the file as envscan wrote it"
-        ) from None
+        hint = "ask for the file as envscan wrote it"
+        raise ScanError(f"{name} is damaged at {error.inside('snapshot')}", hint) from None
 
 
 def _unknown_choices(facts: tuple[Any, ...]) -> Iterator[str]:
@@ -95,25 +84,25 @@ def _name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 
-def _read(path: str) -> bytes:
+def read_bytes(path: str) -> bytes:
     if path == "-" and sys.stdin is None:
         raise ScanError("standard input is closed")
     if path != "-" and os.path.isdir(path):
         raise ScanError(
             f"{path} is a folder, not a report", "`envscan diff FOLDER` compares the reports in it"
         )
-    data = bytearray()
+    data = b""
     try:
-        with ExitStack() as stack:
-            stream = unpacked(sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb")))
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            stream = unpacked(file)
             # Asking for the limit outright would allocate it for every small file.
-            while len(data) <= MAX_BYTES and (piece := stream.read(1 << 18)):
+            while len(data) <= MAX_BYTES and (piece := stream.read(len(data) + (1 << 17))):
                 data += piece
     except (OSError, ValueError) as error:
         raise ScanError(f"cannot read {_name(path)}: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > MAX_BYTES:
         raise ScanError(f"{_name(path)} is over {MAX_BYTES >> 20} MB, too large to be an envscan report")
-    return bytes(data)
+    return data
 
 
 def _find_json(text: str, name: str) -> Any:

@@ -166,7 +166,7 @@ def own_report() -> bytes:
 def own_snapshot() -> "Snapshot":
     from envscan.sources import saved
 
-    return saved.snapshot_in(json.loads(own_report()), "the seed")
+    return saved.parse(own_report(), "the seed")[0]
 
 
 def _smallest(files: Iterable[Path], count: int, magic: bytes = b"") -> list[bytes]:

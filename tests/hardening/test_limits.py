@@ -86,7 +86,7 @@ def test_nested_json_and_toml_are_refused(tmp_path):
         with pytest.raises(ValueError, match=r"layout|not a Jupyter"):
             read(NESTED.encode())
     with pytest.raises(ScanError, match="nested too deeply"):
-        saved.document_in(NESTED, "report.json")
+        saved.parse(NESTED.encode(), "report.json")
     for text in (f"require = {NESTED}", "#" * (5 << 20)):
         write(tmp_path / "envscan.toml", text)
         with pytest.raises(ScanError, match=r"envscan\.toml"):

@@ -3,11 +3,11 @@ import tracemalloc
 
 import pytest
 
+from envscan.api.diff import compare
 from envscan.model.facts.builds import Builds
 from envscan.model.facts.distributions import Packages, Requirement
 from envscan.model.facts.machine import FailedCall, Health
 from envscan.model.facts.snapshot import Snapshot
-from envscan.output.compare import fleet
 from tests.support.snapshots import dist
 from tests.tickets.samples import faulty, healthy, machine, save
 
@@ -178,7 +178,7 @@ def test_memory_does_not_grow_with_the_reports(tmp_path):
                 text.replace('"version": "1.0"', f'"version": "2.{number}"', 1)
             )
         tracemalloc.start()
-        assert len(fleet.compare([str(tmp_path)]).odd) == count - 1
+        assert len(compare([str(tmp_path)]).odd) == count - 1
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 40 * len(text) / 10

@@ -1,29 +1,16 @@
 """What changed between two reports, likeliest cause first."""
 
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from envscan.knowledge.differences import difference
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.personal import is_redacted
 from envscan.model.report import Finding, Report, redacted, snapshot_of
 from envscan.output.compare.changes import Change, breaks_a_job, changes, weight
 from envscan.output.compare.traits import that_count, traits
-
-_CLUES = {  # words by which a finding points at a difference that is not a package
-    "Python": r"\bPython \d|cpython-\d|\bcp3\d",
-    "driver": r"\bdriver\b",
-    "GPUs": r"\bGPUs?\b|\bsm_\d",
-    "visible GPUs": r"\bGPUs?\b",
-    "libc": r"GLIBC_\d|\bglibc\b",
-    "CUDA toolkit": r"\bnvcc\b|\btoolkit\b",
-}
-
-
-class Side(NamedTuple):
-    file: str
-    verdict: str
-    python: str  # the executable
 
 
 class Suspect(NamedTuple):
@@ -32,8 +19,8 @@ class Suspect(NamedTuple):
 
 
 class Pair(NamedTuple):
-    before: Side
-    after: Side
+    files: Sequence[str]  # before, after
+    reports: Sequence[Report]
     appeared: tuple[Finding, ...]
     gone: tuple[Finding, ...]
     in_both: tuple[Finding, ...]
@@ -43,6 +30,11 @@ class Pair(NamedTuple):
     def exit_code(self) -> int:
         errors = any(finding.severity == "error" for finding in (*self.appeared, *self.gone))
         return int(errors or any(breaks_a_job(suspect.change) for suspect in self.suspects))
+
+    def redacted(self) -> "Pair":
+        old, new = map(os.path.basename, self.files)
+        names = (old, new) if old != new else (f"{old} (first)", f"{new} (second)")
+        return compare(names, [redacted(report) for report in self.reports])
 
 
 def compare(files: Sequence[str], reports: Sequence[Report]) -> Pair:
@@ -62,8 +54,7 @@ def compare(files: Sequence[str], reports: Sequence[Report]) -> Pair:
         divisor = 3 if change.kind == "package" and change.name in incidental else 1
         ranked.append((blame + weight(change) // divisor, Suspect(change, finding if blame else "")))
     suspects = tuple(suspect for _, suspect in sorted(ranked, key=lambda entry: -entry[0]))
-    sides = [_side(file, report) for file, report in zip(files, reports, strict=True)]
-    return Pair(sides[0], sides[1], appeared, gone, tuple(new[key] for key in both), suspects)
+    return Pair(files, reports, appeared, gone, tuple(new[key] for key in both), suspects)
 
 
 def _out_of_scope(snapshot: Snapshot) -> set[str]:
@@ -78,14 +69,8 @@ def _brought_along(found: Sequence[Change], snapshots: Sequence[Snapshot]) -> se
     """What a changed package pins exactly, as torch does its CUDA libraries."""
     moved = {change.name for change in found if change.kind == "package"}
     copies = (copy for each in snapshots for copy in each.packages.distributions if copy.name in moved)
-    return {need.name for copy in copies for need in copy.requires if need.specifier.startswith("==")} - {
-        "torch"
-    }
-
-
-def _side(file: str, report: Report) -> Side:
-    interpreter = snapshot_of(report).interpreter
-    return Side(file, report.verdict, interpreter.executable if interpreter else "")
+    pinned = {need.name for copy in copies for need in copy.requires if need.specifier.startswith("==")}
+    return pinned - {"torch"}
 
 
 def _blame(change: Change, finding: Finding) -> int:
@@ -99,5 +84,5 @@ def _blame(change: Change, finding: Finding) -> int:
     if change.kind in ("variable", "library"):
         named = re.search(rf"(?<![\w-]){re.escape(change.name)}(?!\w)", text)
         return gravity * (190 if change.kind == "variable" else 110) if named else 0
-    clue = _CLUES.get(change.name)
+    clue = difference(change.kind, change.name).clue
     return gravity * 130 if clue and re.search(clue, finding.summary) else 0

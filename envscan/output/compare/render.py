@@ -1,19 +1,20 @@
-"""Comparisons as lines of text that fit a screen, and as JSON values."""
+"""Comparisons as text that fits a screen, as Markdown and as JSON."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from envscan.model import codec
-from envscan.model.report import SCHEMA_VERSION
-from envscan.model.wording import printable
+from envscan.knowledge.differences import difference
+from envscan.model.report import snapshot_of
+from envscan.model.wording import printable, shortened
 from envscan.output.compare.changes import Change, breaks_a_job
 from envscan.output.compare.fleet import Fleet, Group
 from envscan.output.compare.pair import Pair
+from envscan.output.formats import as_json
+from envscan.output.terminal import paint
 
 SCREEN_LINES, SCREEN_WIDTH = 24, 110
 SHOWN_CHANGES, SHOWN_FINDINGS = 15, 5
 EVERYTHING = 1 << 30
-Clean = Callable[[str], str]
 
 
 class Line(NamedTuple):
@@ -29,28 +30,47 @@ class Detail(NamedTuple):
 _DETAILS = (Detail(12, 8), Detail(6, 5), Detail(3, 3), Detail(2, 2), Detail(1, 1))
 
 
-def pair_lines(pair: Pair, verbose: bool) -> list[Line]:
-    lines = [
-        Line(f"{label} {side.file}: {side.verdict}" + f" ({side.python})" * bool(side.python), "bold")
-        for label, side in (("before:", pair.before), ("after: ", pair.after))
-    ]
+def render(comparison: Pair | Fleet, form: str, colour: bool, verbose: bool) -> str:
+    if form == "json":
+        return _pair_json(comparison) if isinstance(comparison, Pair) else _fleet_json(comparison)
+    lines = (
+        _pair_lines(comparison, verbose)
+        if isinstance(comparison, Pair)
+        else _fleet_lines(comparison, verbose)
+    )
+    if form == "markdown":
+        from envscan.output.markdown import listing
+
+        return listing("envscan diff", [line.text for line in lines]) + "\n"
+    return "".join(paint(printable(text), style, colour and bool(style)) + "\n" for text, style in lines)
+
+
+def _sides(pair: Pair) -> dict[str, dict[str, str]]:
+    sides = {}
+    for side, file, report in zip(("before", "after"), pair.files, pair.reports, strict=True):
+        python = snapshot_of(report).interpreter
+        sides[side] = {"file": file, "verdict": report.verdict, "python": python.executable if python else ""}
+    return sides
+
+
+def _pair_lines(pair: Pair, verbose: bool) -> list[Line]:
+    lines = []
+    for label, side in _sides(pair).items():
+        python = side["python"] and f" ({side['python']})"
+        lines.append(Line(f"{label + ':':7} {side['file']}: {side['verdict']}{python}", "bold"))
     if pair.suspects:
         shown = pair.suspects if verbose else pair.suspects[:SHOWN_CHANGES]
         width = min(max(len(suspect.change.label) for suspect in shown), 28)
         lines += [Line(""), Line("What changed, likeliest cause first:", "bold")]
         for change, explains in shown:
             before, after = _contrasted(change, verbose)
-            lines.append(
-                Line(f"  {change.label:{width}}  {before} -> {after}" + f"  [{explains}]" * bool(explains))
-            )
+            finding = explains and f"  [{explains}]"
+            lines.append(Line(f"  {change.label:{width}}  {before} -> {after}{finding}"))
         lines += _more(len(pair.suspects) - len(shown), "less likely")
     else:
         lines += [Line(""), Line("No differences in Python, packages, libraries, variables or machine.")]
-    for title, findings in (
-        ("Only after", pair.appeared),
-        ("Only before", pair.gone),
-        ("In both", pair.in_both),
-    ):
+    titled = {"Only after": pair.appeared, "Only before": pair.gone, "In both": pair.in_both}
+    for title, findings in titled.items():
         if findings:
             listed = findings if verbose else findings[:SHOWN_FINDINGS]
             lines += [Line(""), Line(f"{title}:", "bold")]
@@ -61,92 +81,77 @@ def pair_lines(pair: Pair, verbose: bool) -> list[Line]:
     return lines
 
 
-def pair_document(pair: Pair) -> dict[str, Any]:
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "before": codec.encode(pair.before),
-        "after": codec.encode(pair.after),
-        "changes": [_encoded(change) | {"explains": explains} for change, explains in pair.suspects],
-        "findings": {
-            "only_after": codec.encode(pair.appeared),
-            "only_before": codec.encode(pair.gone),
-            "in_both": codec.encode(pair.in_both),
-        },
-    }
+def _pair_json(pair: Pair) -> str:
+    changes = tuple(_encoded(change) | {"explains": explains} for change, explains in pair.suspects)
+    findings = {"only_after": pair.appeared, "only_before": pair.gone, "in_both": pair.in_both}
+    return as_json(**_sides(pair), changes=changes, findings=findings)
 
 
-def fleet_lines(fleet: Fleet, verbose: bool, clean: Clean) -> list[Line]:
-    head = _fleet_head(fleet, verbose, clean)
+def _fleet_lines(fleet: Fleet, verbose: bool) -> list[Line]:
+    head = _fleet_head(fleet, verbose)
     shown = fleet.unreadable if verbose else fleet.unreadable[:3]
     foot = [Line(f"not read: {each.why}", "warning") for each in shown]
     foot += _more(len(fleet.unreadable) - len(shown), "more unreadable")
     room = SCREEN_LINES - len(head) - len(foot)
     if verbose:
         everything = Detail(EVERYTHING, EVERYTHING)
-        return head + [line for group in fleet.odd for line in _group(fleet, group, everything, clean)] + foot
+        return head + [line for group in fleet.odd for line in _group(fleet, group, everything)] + foot
     for detail in _DETAILS:
-        body = [line for group in fleet.odd[:SCREEN_LINES] for line in _group(fleet, group, detail, clean)]
+        body = [line for group in fleet.odd[:SCREEN_LINES] for line in _group(fleet, group, detail)]
         if len(body) <= room:
             break
     else:
-        body = [_group_in_a_line(fleet, group, clean) for group in fleet.odd[: room - 1]]
+        body = [_group_in_a_line(fleet, group) for group in fleet.odd[: room - 1]]
         if rest := fleet.odd[room - 1 :]:
             nodes, breaking = (sum(len(each.files) for each in rest if each.breaks >= bar) for bar in (0, 1))
             body += _more(nodes, f"more odd nodes, {breaking} of them breaking")
-    return [Line(_cut(line.text, SCREEN_WIDTH), line.style) for line in head + body + foot]
+    return [Line(shortened(line.text, SCREEN_WIDTH), line.style) for line in head + body + foot]
 
 
-def fleet_document(fleet: Fleet, clean: Clean) -> dict[str, Any]:
-    def encoded(group: Group) -> dict[str, Any]:
-        return {
-            "files": list(group.files),
+def _fleet_json(fleet: Fleet) -> str:
+    groups = [
+        {
+            "files": group.files,
             "breaks": group.breaks,
-            "changes": [_encoded(_cleaned(change, clean)) for change in group.changes],
-            "findings": [clean(summary) for summary in group.summaries.values()],
+            "changes": list(map(_encoded, group.changes)),
+            "findings": list(group.summaries.values()),
         }
-
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "groups": [encoded(group) for group in (fleet.usual, *fleet.odd)],
-        "unreadable": [{"file": each.file, "why": each.why} for each in fleet.unreadable],
-    }
+        for group in (fleet.usual, *fleet.odd)
+    ]
+    return as_json(groups=groups, unreadable=tuple(fleet.unreadable))
 
 
-def _fleet_head(fleet: Fleet, verbose: bool, clean: Clean) -> list[Line]:
+def _fleet_head(fleet: Fleet, verbose: bool) -> list[Line]:
     usual, odd = len(fleet.usual.files), sum(len(group.files) for group in fleet.odd)
     breaking = sum(len(group.files) for group in fleet.odd if group.breaks)
     if not odd:
         verdict = "1 report, and none to compare it with" if usual == 1 else f"{usual} reports, all identical"
     else:
-        harm = (
-            f"{breaking} would break a distributed job" if breaking else "none would break a distributed job"
-        )
+        harm = f"{breaking or 'none'} would break a distributed job"
         verdict = f"{usual + odd} reports: {usual} usual, {odd} odd; {harm}"
     keys = (("python", "Python"), ("package", "torch"), ("machine", "driver"), ("machine", "GPUs"))
     summary = ", ".join(f"{key[1]} {fleet.traits[key]}" for key in keys if key in fleet.traits)
     lines = [Line(verdict, "error" if breaking else "warning" if odd or fleet.unreadable else "ok")]
-    lines.append(Line(clean(f"usual: {summary or 'no GPU'}")))
+    lines.append(Line(f"usual: {summary or 'no GPU'}"))
     summaries = list(fleet.usual.summaries.items())
     for key, text in summaries if verbose else summaries[:2]:
-        lines.append(Line(clean(f"  {fleet.traits[key]}: {text}"), fleet.traits[key]))
+        lines.append(Line(f"  {fleet.traits[key]}: {text}", fleet.traits[key]))
     return lines + _more(0 if verbose else len(summaries) - 2, "more") + [Line("")] * bool(odd)
 
 
-def _group(fleet: Fleet, group: Group, detail: Detail, clean: Clean) -> list[Line]:
+def _group(fleet: Fleet, group: Group, detail: Detail) -> list[Line]:
     lead = "breaks:  " if group.breaks else "differs: "
     names = _names(group.files, detail.names, SCREEN_WIDTH - len(lead))
     style = "error" if group.breaks else "warning"
     lines = [Line((" " * len(lead) if row else lead) + text, style) for row, text in enumerate(names)]
     verbose = detail.changes == EVERYTHING
-    lines += [
-        Line(f"  {_oddity(fleet, group, each, verbose, clean)}") for each in group.changes[: detail.changes]
-    ]
+    lines += [Line(f"  {_oddity(fleet, group, each, verbose)}") for each in group.changes[: detail.changes]]
     return lines + _more(len(group.changes) - detail.changes, "more")
 
 
-def _group_in_a_line(fleet: Fleet, group: Group, clean: Clean) -> Line:
+def _group_in_a_line(fleet: Fleet, group: Group) -> Line:
     [names] = _names(group.files, 1, SCREEN_WIDTH // 2)
-    oddity = _oddity(fleet, group, group.changes[0], False, clean)
+    oddity = _oddity(fleet, group, group.changes[0], False)
     more = f" (+{len(group.changes) - 1})" * (len(group.changes) > 1)
     return Line(f"{'breaks: ' if group.breaks else 'differs:'} {names}: {oddity}{more}")
 
@@ -165,19 +170,20 @@ def _names(files: Sequence[str], rows: int, width: int) -> list[str]:
     return lines
 
 
-def _oddity(fleet: Fleet, group: Group, change: Change, verbose: bool, clean: Clean) -> str:
+def _oddity(fleet: Fleet, group: Group, change: Change, verbose: bool) -> str:
     key = change.kind, change.name
     if change.kind == "finding" and change.after:
-        return clean(f"{change.after}: {group.summaries[key]}")
+        return f"{change.after}: {group.summaries[key]}"
     if change.kind == "finding":
-        return clean(f"free of the usual {change.before}: {fleet.usual.summaries[key]}")
-    usual, theirs = _contrasted(_cleaned(change, clean), verbose)
+        return f"free of the usual {change.before}: {fleet.usual.summaries[key]}"
+    usual, theirs = _contrasted(change, verbose)
     return f"{change.label}: {theirs} (usual: {usual})"
 
 
 def _contrasted(change: Change, verbose: bool) -> tuple[str, str]:
     """Both values. Of long ones, such as search paths, the ends that they share are left out."""
-    before, after = change.spelled(change.before), change.spelled(change.after)
+    absent = difference(change.kind, change.name).absent
+    before, after = (absent if value is None else value for value in (change.before, change.after))
     if verbose or len(before) + len(after) < 80:
         return before, after
     mark = ";" if ";" in before + after else ":"
@@ -189,14 +195,8 @@ def _contrasted(change: Change, verbose: bool) -> tuple[str, str]:
             del old[end], new[end]
             shared += 1
         ends.append(["..."] * bool(shared))
-    before, after = (_cut(mark.join(ends[0] + entries + ends[1]), 120) for entries in (old, new))
+    before, after = (shortened(mark.join(ends[0] + entries + ends[1]), 120) for entries in (old, new))
     return before, after
-
-
-def _cleaned(change: Change, clean: Clean) -> Change:
-    return change._replace(
-        before=change.before and clean(change.before), after=change.after and clean(change.after)
-    )
 
 
 def _encoded(change: Change) -> dict[str, Any]:
@@ -205,8 +205,3 @@ def _encoded(change: Change) -> dict[str, Any]:
 
 def _more(count: int, what: str) -> list[Line]:
     return [Line(f"  and {count} {what} (--verbose lists all)", "dim")] if count > 0 else []
-
-
-def _cut(text: str, width: int) -> str:
-    text = printable(text)
-    return text if len(text) <= width else text[: width - 3] + "..."

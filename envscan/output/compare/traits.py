@@ -19,8 +19,9 @@ from envscan.model.facts.machine import Machine
 from envscan.model.facts.native import Native
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.identity import identity_in
-from envscan.model.report import Finding
+from envscan.model.report import Finding, counts
 from envscan.model.variables import HOST_VARIABLES, USER_VARIABLES
+from envscan.model.wording import joined
 
 Key = tuple[str, str]  # kind, name
 Traits = dict[Key, str]
@@ -67,16 +68,11 @@ def traits(snapshot: Snapshot) -> Traits:
     return found
 
 
-def finding_key(finding: Finding) -> Key:
-    return "finding", " ".join((finding.id, *finding.packages[:1]))
-
-
 def that_count(findings: Iterable[Finding]) -> dict[Key, Finding]:
     """Errors and warnings that are not waived; of several alike, the gravest."""
     found: dict[Key, Finding] = {}
-    for finding in findings:
-        if finding.severity in ("error", "warning") and not finding.waived:
-            found.setdefault(finding_key(finding), finding)
+    for finding in filter(counts, findings):
+        found.setdefault(("finding", " ".join((finding.id, *finding.packages[:1]))), finding)
     return found
 
 
@@ -84,17 +80,13 @@ def _named(kind: str, values: Mapping[str, str]) -> Traits:
     return {(kind, name): value for name, value in values.items() if value}
 
 
-def _joined(*parts: object) -> str:
-    return ", ".join(str(part) for part in parts if part)
-
-
 def _failed_probes(subjects: tuple[str, ...], _: Places) -> Traits:
-    return {FAILED_PROBES: f"could not check {_joined(*subjects)}"} if subjects else {}
+    return {FAILED_PROBES: f"could not check {joined(*subjects)}"} if subjects else {}
 
 
 def _job(job: Job, _: Places) -> Traits:
     scripts = (re.split(r"[/\\]", script)[-1] for script in job.scripts)
-    return _named("job", {"scope": _joined(*job.require, *scripts), "GPUs needed": _joined(job.gpus)})
+    return _named("job", {"scope": joined(*job.require, *scripts), "GPUs needed": joined(job.gpus)})
 
 
 def _interpreter(interpreter: Interpreter | None, where: Places) -> Traits:
@@ -109,7 +101,7 @@ def _interpreter(interpreter: Interpreter | None, where: Places) -> Traits:
             "Python": version if own else f"{version} {interpreter.implementation}",
             "platform": f"{interpreter.platform} {interpreter.machine}"
             + " 32-bit" * (interpreter.bits == 32),
-            "added to sys.path": _joined(*added),
+            "added to sys.path": joined(*added),
         },
     )
 
@@ -137,21 +129,21 @@ def _builds(builds: Builds, where: Places) -> Traits:
     values = {}
     if torch := builds.torch:
         runtime = torch.cuda or torch.hip or torch.xpu
-        values["torch"] = _joined(
+        values["torch"] = joined(
             torch.version,
             f"for {str(torch.accelerator).upper()} {runtime}".rstrip(),
             torch.cxx11_abi and "C++11 ABI",
             torch.debug and "debug",
         )
     if dgl := builds.dgl:
-        values["dgl"] = _joined(
+        values["dgl"] = joined(
             f"for CUDA {dgl.cuda}" if dgl.cuda else "for CPU",
             dgl.backend != "pytorch" and f"backend {dgl.backend}",
             dgl.library_variable and where.portable(dgl.library),
         )
     for each in builds.companions:
         target = f"CUDA {each.cuda}" if each.cuda else (each.accelerator or "").upper()
-        values[each.name] = _joined(each.torch and f"for torch {each.torch}", target and f"for {target}")
+        values[each.name] = joined(each.torch and f"for torch {each.torch}", target and f"for {target}")
     return _named("build", values)
 
 
@@ -178,9 +170,9 @@ def _integrity(integrity: Integrity, where: Places) -> Traits:
 
 
 def _cuda(cuda: Cuda, _: Places) -> Traits:
-    values = {tool.name: _joined(tool.version) or "present" for tool in cuda.tools}
+    values = {tool.name: joined(tool.version) or "present" for tool in cuda.tools}
     values |= {
-        "CUDA toolkit": _joined(*sorted({each.version for each in cuda.toolkits})),
+        "CUDA toolkit": joined(*sorted({each.version for each in cuda.toolkits})),
         "ROCm": cuda.rocm,
         "Python.h": "missing" if cuda.python_headers is False else "",
     }
@@ -211,13 +203,13 @@ def _machine(machine: Machine, _: Places) -> Traits:
         {
             "driver": driver.version,
             "driver's CUDA": driver.cuda,
-            "GPUs": _joined(*(f"{count} x {name}" for name, count in models), machine.other_vendor),
+            "GPUs": joined(*(f"{count} x {name}" for name, count in models), machine.other_vendor),
             "visible GPUs": str(visible) if machine.counted else "unknown",
-            "compute capability": _joined(*sorted({gpu.capability for gpu in machine.gpus})),
+            "compute capability": joined(*sorted({gpu.capability for gpu in machine.gpus})),
             "MIG": "on" if any(gpu.mig for gpu in machine.gpus) else "",
             "architecture": host.architecture,
             "libc": host.libc,
-            "system": _joined(host.os, host.wsl and "WSL", host.container),
+            "system": joined(host.os, host.wsl and "WSL", host.container),
             "kernel": host.kernel,
             "CPU": host.cpu,
             "CPU features": " ".join(host.cpu_features),
