@@ -4,6 +4,7 @@ Versions are text. Where the tables are silent the answer is "", None or "unknow
 `platform` is `sys.platform`; an architecture is `sm_86`, `sm_90a` or, for PTX, `compute_90`.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, Literal, NamedTuple
@@ -93,11 +94,8 @@ def architecture(capability: str) -> str:
 
 def parse_architecture(name: str) -> tuple[bool, tuple[int, int], str] | None:
     """Whether it is PTX, its compute capability and its suffix; None if it is no CUDA architecture."""
-    kind, _, rest = name.partition("_")
-    digits = rest.rstrip("af")
-    if kind not in ("sm", "compute") or not (digits.isascii() and digits.isdecimal() and len(digits) < 5):
-        return None
-    return kind == "compute", divmod(int(digits), 10), rest[len(digits) :]
+    found = re.fullmatch("(sm|compute)_([0-9]{1,4})([af]*)", name)
+    return (found[1] == "compute", divmod(int(found[2]), 10), found[3]) if found else None
 
 
 def code_fit(architectures: Iterable[str], capability: str, cuda: str = "") -> CodeFit:
@@ -215,10 +213,9 @@ def partner(name: str, torch: str) -> str:
 
 def partner_series(name: str, version: str) -> str:
     """The torch series that this release of such a package is for; "" unless it serves exactly one."""
-    found = [
-        each for each in torch_releases() if series(version) in map(series, each.partners.get(name, ())[:1])
-    ]
-    return found[0].series if len(found) == 1 else ""
+    partners = {each.series: each.partners[name][0] for each in torch_releases() if name in each.partners}
+    found = [torch for torch, first in partners.items() if series(first) == series(version)]
+    return found[0] if len(found) == 1 else ""
 
 
 class DglRelease(NamedTuple):

@@ -8,9 +8,9 @@ from envscan.model.check import declare
 from envscan.model.facts.builds import CompanionBuild, TorchBuild
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
-from envscan.model.faults import Depth, Fault, Install, MatchTorch, SetVariable, Severity
+from envscan.model.faults import Fault, Install, SetVariable, Severity
 from envscan.model.versions import major, numbers, series
-from envscan.rules.builds.shared import flavour, pairing, provenance, without_gpu
+from envscan.rules.builds.shared import Culprit, flavour, provenance, unsuited, without_gpu
 
 IDS = {
     "companion-torch-mismatch": """A compiled package is built for another torch release
@@ -57,18 +57,9 @@ class _Pair:
             yield fault._replace(packages=(self.build.name,))
 
     def _fault(self, check: str, severity: Severity, summary: str, *evidence: str) -> Fault:
-        build = self.build
-        return Fault(
-            check,
-            severity,
-            f"{build.name} {build.version} {summary}",
-            (build.name, "torch"),
-            (*provenance(self.snapshot, self.copy), *evidence),
-            (MatchTorch(build.name),),
-            modules=(build.module,),
-            depth=Depth.KNOWN,
-            cause=pairing(build.name),
-        )
+        name, notes = self.build.name, provenance(self.snapshot, self.copy)
+        culprit = Culprit(name, self.build.module, f"{name} {self.build.version}", notes)
+        return unsuited(culprit.fault(check, severity, summary, *evidence), name)
 
     def _does_not_load(self, check: str, summary: str, *evidence: str) -> Fault:
         """Its libraries are not expected to load.
@@ -94,21 +85,18 @@ class _Pair:
     def _other_torch(self) -> Iterator[Fault]:
         build, torch = self.build, self.torch
         needs = self.copy.requires if self.copy else ()
-        if any(need.name == "torch" and need.specifier and need.met for need in needs) and (
-            not build.torch_source.startswith("its build tag")
-        ):
+        declared = any(need.name == "torch" and need.specifier and need.met for need in needs)
+        if declared and not build.torch_source.startswith("its build tag"):
             return  # built against torch's stable ABI, or for just this release
         wanted, source = build.torch, build.torch_source
         if not wanted:
             wanted, source = matrix.partner_series(build.name, build.version), "PyTorch's table of releases"
         if numbers(wanted) and series(wanted) != series(torch.version):
-            summary = (
-                f"is built for torch {wanted}, so its compiled operators cannot be used with {torch.version}"
-            )
-            evidence = [f"that is according to {source}"]
-            if partner := matrix.partner(build.name, torch.version):
-                evidence.append(f"{build.name} {partner} goes with this torch")
-            yield self._does_not_load("companion-torch-mismatch", summary, *evidence)
+            effect = f"its compiled operators cannot be used with {torch.version}"
+            other = matrix.partner(build.name, torch.version)
+            notes = (f"that is according to {source}", other and f"{build.name} {other} goes with this torch")
+            summary = f"is built for torch {wanted}, so {effect}"
+            yield self._does_not_load("companion-torch-mismatch", summary, *notes)
 
     def _other_accelerator(self) -> Iterator[Fault]:
         build, torch = self.build, self.torch
@@ -134,12 +122,9 @@ class _Pair:
             return
         override = build.cuda_override
         wanted = f"BNB_CUDA_VERSION={override}" if override else f"torch's CUDA {self.torch.cuda}"
-        fault = self._fault(
-            "bitsandbytes-library-missing",
-            "error",
-            f"has no library for {wanted}, so {self.known.loses} fail",
-            f"it ships libraries for CUDA {', '.join(build.cuda_variants)}",
-        )
+        summary = f"has no library for {wanted}, so {self.known.loses} fail"
+        shipped = f"it ships libraries for CUDA {', '.join(build.cuda_variants)}"
+        fault = self._fault("bitsandbytes-library-missing", "error", summary, shipped)
         if override:
             yield fault._replace(packages=(build.name,), steps=(SetVariable("BNB_CUDA_VERSION", None),))
         elif numbers(self.torch.cuda) > numbers(build.cuda_variants[-1]):

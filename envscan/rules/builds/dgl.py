@@ -8,20 +8,9 @@ from envscan.model.check import declare
 from envscan.model.facts.builds import DglBuild, NameMatch, TorchBuild
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
-from envscan.model.faults import (
-    Depth,
-    DropPathEntry,
-    Fault,
-    MatchTorch,
-    Reinstall,
-    ReplaceTorch,
-    SetAside,
-    SetVariable,
-    Severity,
-    Step,
-)
+from envscan.model.faults import Depth, DropPathEntry, Fault, Reinstall, ReplaceTorch, SetAside, SetVariable
 from envscan.model.versions import compare
-from envscan.rules.builds.shared import flavour, pairing, provenance, without_gpu
+from envscan.rules.builds.shared import Culprit, flavour, provenance, unsuited, without_gpu
 
 IDS = {
     "dgl-adapter-missing": """DGL has no tensor adapter for this torch
@@ -64,55 +53,38 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
 class _Dgl:
     def __init__(self, snapshot: Snapshot, build: DglBuild) -> None:
         self.snapshot, self.build = snapshot, build
-        self.providers = snapshot.providers()
-        self.copy = self.providers.get("dgl")
         self.files_read = "native" not in snapshot.not_collected
-        self.name = self.copy.name if self.copy else "dgl"
-        place = self.copy and self.copy.outside_place
-        self.title = f"DGL {build.version} from {place}" if place else f"DGL {build.version}"
+        copy = snapshot.providers().get("dgl")
+        self.name = copy.name if copy else "dgl"
+        place = copy and copy.outside_place
+        title = f"DGL {build.version} from {place}" if place else f"DGL {build.version}"
+        self._fault = Culprit(self.name, "dgl", title, provenance(snapshot, copy)).fault
 
     def faults(self) -> Iterator[Fault]:
         build, torch = self.build, self.snapshot.builds.torch
         yield from self._backend(torch)
         if self.files_read and not build.library:
-            yield self._stops_import("dgl-library-missing", "cannot find its library, libdgl")._replace(
-                steps=(Reinstall(self.name),), depth=Depth.SYMPTOM
-            )
+            fault = self._stops_import("dgl-library-missing", "cannot find its library, libdgl")
+            yield fault._replace(steps=(Reinstall(self.name),), depth=Depth.SYMPTOM)
         elif build.library_variable and build.own_library:
             yield self._foreign_library(torch)
         elif torch and build.backend == "pytorch":
             yield from self._against_torch(torch)
             yield from self._against_cuda(torch)
 
-    def _fault(self, check: str, severity: Severity, summary: str, *evidence: str) -> Fault:
-        return Fault(
-            check,
-            severity,
-            f"{self.title} {summary}",
-            (self.name,),
-            (*provenance(self.snapshot, self.copy), *filter(None, evidence)),
-            modules=("dgl",),
-            depth=Depth.KNOWN,
-        )
-
     def _stops_import(self, check: str, summary: str, *evidence: str) -> Fault:
         fault = self._fault(check, "error", f"{summary}, so `import dgl` fails", *evidence)
         return fault._replace(stops_import=True, trial=_IMPORT)
 
-    def _paired(self, fault: Fault) -> Fault:
-        return fault._replace(
-            packages=(self.name, "torch"), steps=(MatchTorch("dgl"),), cause=pairing(self.name)
-        )
-
     def _backend(self, torch: TorchBuild | None) -> Iterator[Fault]:
         build, source = self.build, self.build.backend_source
-        reset: Step = SetVariable(source, "pytorch") if source == "DGLBACKEND" else SetAside(source)
+        reset = SetVariable(source, "pytorch") if source == "DGLBACKEND" else SetAside(source)
         module = "torch" if build.backend == "pytorch" else build.backend
         chosen = f"the backend is set by {source}" if source else "pytorch is its default backend"
         if build.backend_problem:
             summary = f"has a settings file that {build.backend_problem}"
             yield self._stops_import("dgl-backend-unusable", summary, source)._replace(steps=(reset,))
-        elif module not in self.providers and not (module == "torch" and torch):
+        elif module not in self.snapshot.providers() and not (module == "torch" and torch):
             summary = f"is set to use {build.backend}, which is not installed"
             steps = (ReplaceTorch(),) if module == "torch" else (reset,)
             yield self._stops_import("dgl-backend-unusable", summary, chosen)._replace(steps=steps)
@@ -122,51 +94,48 @@ class _Dgl:
 
     def _foreign_library(self, torch: TorchBuild | None) -> Fault:
         build, variable = self.build, self.build.library_variable
-        evidence = [f"loaded: {build.library}", f"its own: {build.own_library}"]
-        step: Step = DropPathEntry(variable, build.library_entry)
-        fault = self._fault(
-            "dgl-foreign-library", "warning", f"will load another libdgl than its own, through {variable}"
-        )._replace(trial=Trial("dgl", "dgl-graph"), if_reproduced="error", if_refuted="warning")
         # It looks for its other libraries beside the libdgl that it found.
-        for missing in self._missing_library(torch) if torch and build.backend == "pytorch" else ():
-            evidence.append(missing.summary)
-            if missing.severity == "error":
-                fault = fault._replace(
-                    severity="error", trial=missing.trial, stops_import=missing.stops_import
-                )
-        return fault._replace(
-            evidence=(*fault.evidence, *evidence),
+        missing = next(self._missing_library(torch), None) if torch and build.backend == "pytorch" else None
+        summary = f"will load another libdgl than its own, through {variable}"
+        evidence = (f"loaded: {build.library}", f"its own: {build.own_library}", missing and missing.summary)
+        step = DropPathEntry(variable, build.library_entry)
+        fault = self._fault("dgl-foreign-library", "warning", summary, *filter(None, evidence))._replace(
             steps=(SetVariable(variable, None) if variable == "DGL_LIBRARY_PATH" else step,),
             depth=Depth.ROOT,
             cause=f"stray:{variable}:{build.library_entry}",
+            trial=Trial("dgl", "dgl-graph"),
+            if_reproduced="error",
+            if_refuted="warning",
         )
+        if missing and missing.severity == "error":
+            return fault._replace(severity="error", trial=missing.trial, stops_import=missing.stops_import)
+        return fault
 
     def _against_torch(self, torch: TorchBuild) -> Iterator[Fault]:
         oldest = matrix.dgl_oldest_torch(self.build.version)
         if oldest and compare(torch.version, oldest) < 0:
             summary = f"needs torch {oldest} or newer, not {torch.version}"
-            yield self._paired(self._stops_import("dgl-torch-too-old", summary))
+            yield unsuited(self._stops_import("dgl-torch-too-old", summary), "dgl")
         else:
-            yield from map(self._paired, self._missing_library(torch))
+            yield from (unsuited(fault, "dgl") for fault in self._missing_library(torch))
 
     def _missing_library(self, torch: TorchBuild) -> Iterator[Fault]:
         """The gravest loss among the libraries that DGL names after torch's exact version."""
         build, wanted = self.build, torch.version.partition("+")[0]
-        found = {
-            "graphbolt": _finds(wanted, build.graphbolt, build.graphbolt_match),
-            "sparse": _finds(wanted, build.sparse, build.sparse_match),
+        libraries = {
+            "graphbolt": (build.graphbolt, build.graphbolt_match),
+            "sparse": (build.sparse, build.sparse_match),
         }
         lost = [
             f"`import dgl.{module}` fails: it has no library for torch {wanted}"
-            for module, shipped in (("graphbolt", build.graphbolt), ("sparse", build.sparse))
-            if shipped and not found[module]
+            for module, (shipped, match) in libraries.items()
+            if shipped and not _finds(wanted, shipped, match)
         ]
         effect = matrix.dgl_without_adapter(build.version)
-        if build.imports_graphbolt and not found["graphbolt"]:
+        if build.imports_graphbolt and not _finds(wanted, *libraries["graphbolt"]):
+            summary = f"has no GraphBolt library for torch {wanted}"
             shipped = self._shipped("GraphBolt libraries", build.graphbolt, wanted)
-            yield self._stops_import(
-                "dgl-graphbolt-missing", f"has no GraphBolt library for torch {wanted}", shipped
-            )
+            yield self._stops_import("dgl-graphbolt-missing", summary, shipped)
         elif effect and wanted not in build.adapters:
             severity, consequence = effect
             summary = f"has no tensor adapter for torch {wanted}, so {consequence}"
@@ -174,16 +143,14 @@ class _Dgl:
             fault = self._fault("dgl-adapter-missing", severity, summary, shipped, *lost)
             yield fault._replace(trial=Trial("dgl", "dgl-record-stream")) if severity == "error" else fault
         elif lost:
-            yield self._fault(
-                "dgl-extension-missing", "warning", f"lacks a library for torch {wanted}", *lost
-            )
+            summary = f"lacks a library for torch {wanted}"
+            yield self._fault("dgl-extension-missing", "warning", summary, *lost)
 
     def _shipped(self, what: str, versions: tuple[str, ...], wanted: str) -> str:
         if not versions:
             return f"there are no {what} in {os.path.dirname(self.build.library)}"
-        exact = (
-            ", as it compares the versions as text" if any(compare(v, wanted) == 0 for v in versions) else ""
-        )
+        nearly = any(compare(version, wanted) == 0 for version in versions)
+        exact = ", as it compares the versions as text" if nearly else ""
         return f"it ships {what} for torch {', '.join(versions)}; none for {wanted}{exact}"
 
     def _against_cuda(self, torch: TorchBuild) -> Iterator[Fault]:
@@ -191,15 +158,13 @@ class _Dgl:
         if self.files_read and not cuda and torch.cuda and self.snapshot.machine.visible_gpus:
             summary = "is a CPU build, so moving a graph to the GPU fails"
             fault = self._fault("dgl-without-cuda", without_gpu(self.snapshot), summary, self.build.library)
-            yield self._paired(fault)._replace(packages=(self.name,))
+            yield unsuited(fault, "dgl")._replace(packages=(self.name,))
         elif cuda and torch.accelerator and matrix.runtime_of(cuda) != matrix.runtime_of(torch.cuda):
             # It works if the other runtime is installed too, which only loading it shows.
             summary = f"is built for CUDA {cuda}, but torch {torch.version} is a {flavour(torch)} build"
-            fault = self._paired(self._fault("dgl-cuda-mismatch", "warning", summary, self.build.library))
+            fault = unsuited(self._fault("dgl-cuda-mismatch", "warning", summary, self.build.library), "dgl")
             yield fault._replace(trial=_IMPORT, if_reproduced="error", if_refuted="warning")
 
 
 def _finds(wanted: str, shipped: tuple[str, ...], match: NameMatch) -> bool:
-    if match == "any":
-        return True
-    return (wanted.partition(".post")[0] if match == "release" else wanted) in shipped
+    return match == "any" or (wanted.partition(".post")[0] if match == "release" else wanted) in shipped

@@ -13,10 +13,10 @@ from envscan.model.facts import Unchecked
 from envscan.model.facts.builds import TorchBuild
 from envscan.model.facts.machine import Gpu
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Depth, Fault, MatchTorch, ReplaceTorch, Severity, Step
+from envscan.model.faults import Fault, MatchTorch, ReplaceTorch, Severity, Step
 from envscan.model.versions import major, numbers
 from envscan.model.wording import listed
-from envscan.rules.builds.shared import flavour, without_gpu
+from envscan.rules.builds.shared import Culprit, flavour, without_gpu
 
 IDS = {
     "driver-too-old-for-build": """The driver is too old for a package's CUDA version
@@ -51,44 +51,32 @@ class GpuCode(NamedTuple):
     loses: str
     steps: tuple[Step, ...] = ()
 
-    def fault(self, check: str, summary: str, evidence: tuple[str, ...], advice: str = "") -> Fault:
-        return Fault(
-            check,
-            self.severity,
-            f"{self.name} {self.version} {summary}",
-            (self.name,),
-            evidence,
-            self.steps,
-            advice,
-            modules=(self.module,),
-            depth=Depth.KNOWN,
-        )
+    def fault(self, check: str, summary: str, *evidence: str, advice: str = "") -> Fault:
+        culprit = Culprit(self.name, self.module, f"{self.name} {self.version}", steps=self.steps)
+        return culprit.fault(check, self.severity, summary, *evidence, advice=advice)
 
 
 @declare(IDS, needs=("builds",))
 def check(snapshot: Snapshot) -> Iterator[Fault | Unchecked]:
-    torch, gpus = snapshot.builds.torch, snapshot.machine.visible_gpus
+    torch, machine = snapshot.builds.torch, snapshot.machine
+    can_judge, torch_runs = machine.visible_gpus or machine.assumed, True
     if torch and torch.accelerator not in ("cuda", None):
-        yield from _not_for_cuda(snapshot, torch, gpus)
-    if not gpus and not snapshot.machine.assumed:
-        if torch and torch.accelerator == "cuda":
-            yield Unchecked(
-                "torch's build against a GPU and its driver",
-                "no GPU is visible here; --assume-gpu and --assume-driver judge it for another machine",
-            )
-        return
-    torch_runs = True
-    if torch and torch.accelerator == "cuda":
-        code = GpuCode(
-            "torch", torch.version, "torch", torch.cuda, torch.architectures, "",
-            "error", "the first GPU call", (ReplaceTorch(),),
-        )  # fmt: skip
-        for result in _against_machine(snapshot, code, gpus):
+        yield from _not_for_cuda(snapshot, torch, machine.visible_gpus)
+    elif torch and torch.accelerator and not can_judge:
+        why = "no GPU is visible here; --assume-gpu and --assume-driver judge it for another machine"
+        yield Unchecked("torch's build against a GPU and its driver", why)
+    elif torch and torch.accelerator:
+        for result in _against_machine(snapshot, _torch_code(torch)):
             torch_runs &= isinstance(result, Unchecked) or result.severity != "error"
             yield result
     # What is built on torch is replaced along with it.
-    for code in _other_code(snapshot, with_extensions=torch_runs and bool(torch and torch.cuda)):
-        yield from (each for each in _against_machine(snapshot, code, gpus) if isinstance(each, Fault))
+    for code in _other_code(snapshot, torch_runs and bool(torch and torch.cuda)) if can_judge else ():
+        yield from (each for each in _against_machine(snapshot, code) if isinstance(each, Fault))
+
+
+def _torch_code(torch: TorchBuild) -> GpuCode:
+    build = ("torch", torch.version, "torch", torch.cuda, torch.architectures, "")
+    return GpuCode(*build, "error", "the first GPU call", (ReplaceTorch(),))
 
 
 def _not_for_cuda(snapshot: Snapshot, torch: TorchBuild, gpus: list[Gpu]) -> Iterator[Fault | Unchecked]:
@@ -99,16 +87,10 @@ def _not_for_cuda(snapshot: Snapshot, torch: TorchBuild, gpus: list[Gpu]) -> Ite
     if gpus or needs_cuda_build or driver:
         unnamed = f"GPU of NVIDIA driver {driver}" if driver else "GPU that the job needs"
         unused = listed(list(dict.fromkeys(gpu.name for gpu in gpus))) or unnamed
-        yield Fault(
-            "torch-without-cuda",
-            "error" if snapshot.job.gpus else "warning",
-            f"torch {torch.version} is a {flavour(torch)} build, so it cannot use the {unused}",
-            ("torch",),
-            (f"{torch.root}: torch.version.cuda is None",) if torch.root else (),
-            (ReplaceTorch(),),
-            modules=("torch",),
-            depth=Depth.KNOWN,
-        )
+        summary = f"is a {flavour(torch)} build, so it cannot use the {unused}"
+        evidence = torch.root and f"{torch.root}: torch.version.cuda is None"
+        code = _torch_code(torch)._replace(severity="error" if snapshot.job.gpus else "warning")
+        yield code.fault("torch-without-cuda", summary, evidence)
 
 
 def _other_code(snapshot: Snapshot, with_extensions: bool) -> Iterator[GpuCode]:
@@ -138,8 +120,8 @@ def _other_code(snapshot: Snapshot, with_extensions: bool) -> Iterator[GpuCode]:
         )  # fmt: skip
 
 
-def _against_machine(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iterator[Fault | Unchecked]:
-    driver = snapshot.machine.driver
+def _against_machine(snapshot: Snapshot, code: GpuCode) -> Iterator[Fault | Unchecked]:
+    driver, gpus = snapshot.machine.driver, snapshot.machine.visible_gpus
     fit = matrix.driver_fit(code.cuda, driver.version, driver.cuda, snapshot.platform)
     if fit == "too old":
         yield _driver_too_old(snapshot, code)
@@ -173,12 +155,9 @@ def _driver_too_old(snapshot: Snapshot, code: GpuCode) -> Fault:
     minimum = matrix.minimum_driver(code.cuda, snapshot.platform)
     needed = f"driver {minimum} or newer" if minimum else f"a driver for CUDA {major(code.cuda)}"
     older = "" if code.steps else f"Install a build of {code.name} for an older CUDA. "
-    return code.fault(
-        "driver-too-old-for-build",
-        f"is built for CUDA {code.cuda} and needs {needed}, but {_driver(snapshot)}",
-        (f"what fails: {code.loses}",),
-        f"{older}To keep this build, ask the administrator for {needed}.",
-    )
+    summary = f"is built for CUDA {code.cuda} and needs {needed}, but {_driver(snapshot)}"
+    advice = f"{older}To keep this build, ask the administrator for {needed}."
+    return code.fault("driver-too-old-for-build", summary, f"what fails: {code.loses}", advice=advice)
 
 
 def _described(gpus: list[Gpu]) -> str:
@@ -211,7 +190,7 @@ def _no_kernel(code: GpuCode, gpus: list[Gpu], others: bool) -> Fault:
     if others:
         advice.append("The other GPUs can run this build: CUDA_VISIBLE_DEVICES can keep the job to them.")
     summary = f"has no kernels for the {_described(gpus)}"
-    return code.fault("gpu-architecture-unsupported", summary, tuple(evidence), " ".join(advice))
+    return code.fault("gpu-architecture-unsupported", summary, *evidence, advice=" ".join(advice))
 
 
 def _from_ptx(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iterator[Fault]:
@@ -219,15 +198,10 @@ def _from_ptx(snapshot: Snapshot, code: GpuCode, gpus: list[Gpu]) -> Iterator[Fa
     only_ptx = f"has only PTX for the {_described(gpus)}"
     if matrix.driver_fit(cuda, driver.version, driver.cuda, snapshot.platform) in ("minor", "too old"):
         paired = matrix.paired_driver(cuda, snapshot.platform)
-        yield code.fault(
-            "ptx-needs-newer-driver",
-            f"{only_ptx}, from CUDA {cuda}, which cannot be compiled: {_driver(snapshot)}",
-            (
-                _holds(code),
-                f'what fails: {code.loses}, with "PTX was compiled with an unsupported toolchain"',
-            ),
-            f"To keep this build, ask the administrator for driver {paired} or newer." if paired else "",
-        )
+        summary = f"{only_ptx}, from CUDA {cuda}, which cannot be compiled: {_driver(snapshot)}"
+        fails = f'what fails: {code.loses}, with "PTX was compiled with an unsupported toolchain"'
+        advice = paired and f"To keep this build, ask the administrator for driver {paired} or newer."
+        yield code.fault("ptx-needs-newer-driver", summary, _holds(code), fails, advice=advice)
     elif code.name == "torch":  # an extension's few kernels compile in moments
         summary = f"{only_ptx}, so the driver must compile its kernels first, which can take many minutes"
-        yield code.fault("gpu-runs-from-ptx", summary, (_holds(code),))._replace(severity="warning")
+        yield code.fault("gpu-runs-from-ptx", summary, _holds(code))._replace(severity="warning")

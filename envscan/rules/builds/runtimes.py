@@ -9,9 +9,10 @@ from envscan.knowledge.packages import package
 from envscan.model.check import declare
 from envscan.model.facts.builds import CompanionBuild
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Depth, Fault
+from envscan.model.faults import Fault
 from envscan.model.versions import compare, major, series
 from envscan.model.wording import listed
+from envscan.rules.builds.shared import Culprit
 
 IDS = {
     "companion-runtime-mismatch": """
@@ -30,22 +31,19 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
             continue
         if gap := _gap(snapshot, build):
             needed, found = gap
-            yield Fault(
+            culprit = Culprit(build.name, build.module, f"{build.name} {build.version}")
+            yield culprit.fault(
                 "companion-runtime-mismatch",
                 "warning",  # a copy may lie where the scan did not look
-                f"{build.name} {build.version} needs {needed}, but only {found} can be found",
-                (build.name,),
-                (f"what fails: {known.loses}",),
+                f"needs {needed}, but only {found} can be found",
+                f"what fails: {known.loses}",
                 advice=f"Install a build of {build.name} for {found}, or give it an environment of its own.",
-                modules=(build.module,),
-                depth=Depth.KNOWN,
             )
 
 
 def _gap(snapshot: Snapshot, build: CompanionBuild) -> tuple[str, str] | None:
     torch = snapshot.builds.torch
-    toolkits = [toolkit.version for toolkit in snapshot.cuda.toolkits] + ([torch.cuda] if torch else [])
-    toolkits = _distinct(toolkits)
+    toolkits = _distinct([*(each.version for each in snapshot.cuda.toolkits), torch.cuda if torch else ""])
     if toolkits and major(build.cuda) not in map(major, toolkits):
         return f"CUDA {major(build.cuda)}", f"CUDA {listed(toolkits)}"
     copies = _distinct([library.version for library in snapshot.cuda.libraries if library.name == "cudnn"])

@@ -10,17 +10,7 @@ from envscan.model.facts.builds import TorchBuild
 from envscan.model.facts.cuda import CudaLibrary
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial
-from envscan.model.faults import (
-    Depth,
-    DropPathEntry,
-    Fault,
-    Install,
-    Reinstall,
-    Remove,
-    ReplaceTorch,
-    Severity,
-    Step,
-)
+from envscan.model.faults import Depth, DropPathEntry, Fault, Install, Reinstall, Remove, ReplaceTorch, Step
 from envscan.model.versions import compare, major, numbers, series
 
 IDS = {
@@ -63,10 +53,8 @@ def _against_torch(snapshot: Snapshot, torch: TorchBuild, cudnn: CudaLibrary) ->
     specifier = f">={series(torch.cudnn)},<{wanted[0] + 1}" if wanted else ""
     fault = _fault(snapshot, cudnn, "cudnn-version-mismatch", summary, specifier)
     if found and wanted and snapshot.cuda.cudnn_check_skipped:
-        summary = (
-            f"torch is built for cuDNN {torch.cudnn} and loads {cudnn.version}, with its check switched off"
-        )
-        yield fault._replace(severity="warning", summary=summary)
+        summary = f"torch is built for cuDNN {torch.cudnn} and loads {cudnn.version}"
+        yield fault._replace(severity="warning", summary=f"{summary}, with its check switched off")
     elif found and wanted:
         yield fault._replace(trial=VERSION_TRIAL)
     elif not cudnn.package:  # a stranger is suspect enough to try
@@ -100,15 +88,15 @@ def _for_other_cuda(snapshot: Snapshot, torch: TorchBuild, library: CudaLibrary)
     driver, cudnn = snapshot.machine.driver, library.name == "cudnn"
     title, operations = ("cuDNN", "convolutions") if cudnn else ("NCCL", "collectives")
     summary = f"torch is built for CUDA {torch.cuda}, and loads the {title} for CUDA {library.cuda}"
-    severity: Severity = "warning" if cudnn else "info"  # NCCL brings its own runtime, and needs no other
+    fault = _fault(snapshot, library, f"{library.name}-cuda-mismatch", summary)
     fit = partial(matrix.driver_fit, driver=driver.version, supported=driver.cuda)
     if fit(f"{major(library.cuda)}.0") == "too old" and fit(torch.cuda) != "too old":
-        severity = "error" if cudnn or snapshot.job.gpus > 1 else "warning"
         summary += f"; driver {driver.version} is too old for it, so {operations} fail"
-    elif cudnn:
-        summary += ", so convolutions can fail on a GPU"
-    fault = _fault(snapshot, library, f"{library.name}-cuda-mismatch", summary)
-    return fault._replace(severity=severity, steps=() if severity == "info" else fault.steps)
+        needed = cudnn or snapshot.job.gpus > 1
+        return fault._replace(severity="error" if needed else "warning", summary=summary)
+    if cudnn:
+        return fault._replace(severity="warning", summary=f"{summary}, so convolutions can fail on a GPU")
+    return fault._replace(severity="info", steps=())  # NCCL brings its own runtime and uses no other library
 
 
 def _fault(snapshot: Snapshot, library: CudaLibrary, check: str, summary: str, specifier: str = "") -> Fault:
