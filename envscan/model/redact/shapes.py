@@ -30,6 +30,8 @@ _KINDS_OF_KEY = ("api", "access", "secret", "private", "account", "auth", "licen
 # What code, settings and messages put after such a name, and is no secret.
 _NO_VALUE = r"(?i)(?:none|null|true|false|str|[*.]+|[\d.]{1,5}|\d+\.[\d.*]+)$|[<\[{(]|\$[{(]|(?-i:\$[A-Z_]+$)"
 _IN_CODE = r"(?i)[a-z_.]*(?:token|secret|password|key|auth|credentials?)[a-z_]*$|[a-z_][\w.]*[(\[]"
+# It begins with the mark before the word, to which `re` skips much faster than it looks behind.
+_LONG_WORD = r"[\s'\"`=:(\[,](?=(?=[A-Za-z+/_-]*\d)([A-Za-z\d][\w+/-]{19,}={0,2}))"
 _SYMBOL_OR_PATH = r"^(?:Z[NSTKL]{1,3}t?\d|N\d|sha\d)|^[a-z]{3,}/|/[a-z]{3,}(?:/|$)"
 _SYLLABLES = r"(?!.*[^aeiouyAEIOU]{5})(?=.*[aeiouyAEIOU])[A-Za-z][a-z]+"
 _KEY_OF_AN_INDEX = r"[\da-fA-F-]{20,}|(?=[A-Za-z\d]{12,99}$)(?:(?:.*?[a-z\d][A-Z]){2}|(?:.*?\d[a-z]){2}).*"
@@ -72,8 +74,10 @@ def is_opaque(word: str, shortest: int = 16) -> bool:
 
 
 def _issued(text: str) -> Iterator[Span]:
+    # Much of what a scan screens is paths, and each of their folders need be searched only once.
+    distinct = "\n".join({part for line in text.split("\n") for part in line.rpartition("/")})
     for prefix in _PREFIXES:
-        if prefix in text:
+        if prefix in distinct:
             dotted = r"(?:\.[\w-]{8,}){0,4}" if prefix in ("eyJ", "SG.", "glpat-", "ya29.") else ""
             for match in re.finditer(rf"{re.escape(prefix)}([\w-]{{16,}}{dotted})", text):
                 before = text[max(match.start() - 3, 0) : match.start()]
@@ -183,11 +187,12 @@ def _is_login(user: str, after: str) -> bool:
 
 def _in_prose(text: str) -> Iterator[Span]:
     """Keys of no known issuer. Paths, file names, hashes and mangled symbols are random too, and stay."""
-    for word in re.finditer(r"(?<![^\s'\"`=:(\[,])(?=[A-Za-z+/_-]*\d)[A-Za-z\d][\w+/-]{19,}={0,2}", text):
-        before, after = text[max(word.start() - 7, 0) : word.start()], text[word.end() : word.end() + 2]
+    for match in re.finditer(_LONG_WORD, f" {text}"):
+        word, start, end = match[1], match.start(), match.start() + len(match[1])
+        before, after = text[max(start - 7, 0) : start], text[end : end + 2]
         named = before.lower().startswith("sha") or (after[:1] in (".", "@") and after[1:].isalnum())
-        if not named and is_opaque(word[0]) and not re.search(_SYMBOL_OR_PATH, word[0]):
-            yield word.span()
+        if not named and is_opaque(word) and not re.search(_SYMBOL_OR_PATH, word):
+            yield start, end
     if key := "PRIVATE KEY" in text and re.search(r"(?s)PRIVATE KEY(?: BLOCK)?-----\s*(\S.*)", text):
         yield key.span(1)
     for login in re.finditer(r" (?:-u|--user) ['\"]?[\w.@-]+:([^\s'\"]+)", text) if "curl " in text else ():
