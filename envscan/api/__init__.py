@@ -7,11 +7,11 @@ import math
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 from envscan.model.errors import ScanError, failure_text
 from envscan.model.facts import Unchecked
-from envscan.model.facts.job import FailOn, Job
+from envscan.model.facts.job import FAIL_ON, FailOn, Job
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Judgement
 from envscan.model.redact.secrets import known_secrets, scrubbed
@@ -19,12 +19,10 @@ from envscan.model.report import Finding, Fix, Report
 from envscan.model.request import DEFAULT_TIMEOUT, Request, Scanner
 
 if TYPE_CHECKING:
-    from envscan.explain.diagnosis import Explanation
     from envscan.repair.journal import Journal
     from envscan.repair.plan import Plan
     from envscan.repair.proof import Applied
     from envscan.repair.shells import Shell
-    from envscan.sources.pasted.paste import Paste
 
 Path = str | os.PathLike[str]
 
@@ -138,26 +136,6 @@ def _with_fixes(judgement: Judgement) -> Report:
     return Report(*scrubbed((findings, unchecked, snapshot), known_secrets(snapshot.variables)))
 
 
-def read_paste(stream: IO[bytes]) -> "Paste":
-    """Credentials go first: a quote that is cut or glued later would no longer show one for what it is."""
-    from envscan.explain import telling_lines
-    from envscan.sources.pasted.paste import Paste
-
-    return Paste(scrubbed(telling_lines(stream)))
-
-
-def explain(paste: "Paste", report: Report | None = None) -> "Explanation":
-    """Diagnose an error, a log or a post. The versions in it are judged like those of any snapshot."""
-    from envscan.explain import diagnose
-
-    listed: tuple[Finding, ...] = ()
-    if paste.listing.versions:
-        from envscan.sources.pasted.snapshot import snapshot_of_text
-
-        listed = assess(snapshot_of_text(paste.listing, paste.frames)).findings
-    return diagnose(paste, listed, report)
-
-
 def validated(request: Request) -> Request:
     """The request, or a ScanError that names what is wrong with it."""
     job = request.job
@@ -188,7 +166,7 @@ def check_job(job: Job, timeout: float = DEFAULT_TIMEOUT) -> None:
         raise ScanError(f"the timeout must be a positive number of seconds, not {timeout}")
     if job.gpus < 0:
         raise ScanError(f"the number of GPUs cannot be {job.gpus}")
-    if job.fail_on not in ("error", "warning", "never"):
+    if job.fail_on not in FAIL_ON:
         raise ScanError(f"fail-on must be error, warning or never, not {job.fail_on!r}")
     for module in job.require:
         if not all(part.isidentifier() for part in module.split(".")):

@@ -31,8 +31,8 @@ class Settings(NamedTuple):
     scripts: tuple[str, ...] = ()  # absolute paths
     ignore: tuple[str, ...] = ()
     gpus: int | None = None
-    fail_on: FailOn | None = None
-    timeout: float | None = None
+    fail_on: FailOn = "error"
+    timeout: float = DEFAULT_TIMEOUT
     strict: bool = False
 
 
@@ -135,12 +135,13 @@ def _settings(table: object, path: str) -> Settings:
             if field in fields:
                 raise ScanError(f"{key!r} repeats {name!r}")
             fields[field] = _typed(name, value, os.path.dirname(os.path.abspath(path)))
+        found = Settings(**fields)
         # The scripts are left out: an option or `run` may replace them.
-        job = Job(**{name: fields[name] for name in Job._fields if name in fields and name != "scripts"})
-        check_job(job, fields.get("timeout", DEFAULT_TIMEOUT))
+        job = Job(found.require, gpus=found.gpus or 0, ignore=found.ignore, fail_on=found.fail_on)
+        check_job(job, found.timeout)
     except ScanError as error:
         raise SettingsError(f"{path}: {error}", error.hint) from None
-    return Settings(**fields)
+    return found
 
 
 def _is_texts(value: object) -> bool:

@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack
 from typing import IO
 
-from envscan.api import explain, read_paste
+from envscan.api.explain import explain, read_paste
 from envscan.cli.output import print_text
 from envscan.formats.text import unpacked
 from envscan.model.errors import ScanError

@@ -8,7 +8,7 @@ from envscan.api import check_job
 from envscan.cli import hooks, options
 from envscan.cli.output import complain
 from envscan.model.errors import ScanError
-from envscan.model.facts.job import Job
+from envscan.model.facts.job import FAIL_ON, Job
 from envscan.model.request import DEFAULT_TIMEOUT
 from envscan.sources.python.target import programs
 
@@ -43,7 +43,7 @@ def _add_options(parser: argparse.ArgumentParser, kinds: tuple[str, ...]) -> Non
     add("--script", action="append", metavar="FILE")
     add("--gpus", type=int, metavar="N", help="default: as granted")
     add("--ignore", action="append", metavar="ID[:PACKAGE]")
-    add("--fail-on", choices=("error", "warning", "never"))
+    add("--fail-on", choices=FAIL_ON)
     add("--timeout", type=float, metavar="SECONDS")
     add("--deep", action="store_true")
 

@@ -7,24 +7,17 @@ import sys
 from envscan.api import validated
 from envscan.cli import config
 from envscan.model.errors import ScanError
-from envscan.model.facts.job import Job
+from envscan.model.facts.job import FAIL_ON, Job
 from envscan.model.request import DEFAULT_TIMEOUT, Request
 from envscan.model.wording import printable
 
 
 def add_target_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--python",
-        metavar="PATH",
-        help="an interpreter or environment folder (default: the active one, or the project's)",
-    )
-    add(
-        "--timeout",
-        type=float,
-        metavar="SECONDS",
-        help=f"deadline of the whole scan (default {DEFAULT_TIMEOUT:.0f})",
-    )
+    python = "an interpreter or environment folder (default: the active one, or the project's)"
+    timeout = f"deadline of the whole scan (default {DEFAULT_TIMEOUT:.0f})"
+    add("--python", metavar="PATH", help=python)
+    add("--timeout", type=float, metavar="SECONDS", help=timeout)
     add("--no-cache", action="store_true", help="neither read nor write the cache")
 
 
@@ -42,7 +35,7 @@ def add_scan_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the verdict").add_argument
     add("--deep", action="store_true", help="also hash every file and run small real operations")
     add("--no-confirm", action="store_true", help="never import from the target")
-    add("--fail-on", choices=("error", "warning", "never"), help="what makes the exit status non-zero")
+    add("--fail-on", choices=FAIL_ON, help="what makes the exit status non-zero")
     add("--ignore", action="append", metavar="ID[:PACKAGE]", help="waive a check (repeatable)")
     add = parser.add_argument_group("settings").add_mutually_exclusive_group().add_argument
     add("--config", metavar="FILE", help="default: the nearest envscan.toml or pyproject.toml")
@@ -71,14 +64,14 @@ def request_from(arguments: argparse.Namespace, settings: config.Settings | None
         node_only=bool(given("node_only")),
         deep=bool(given("deep")),
         ignore=(*settings.ignore, *(given("ignore") or ())),
-        fail_on=given("fail_on") or settings.fail_on or "error",
+        fail_on=given("fail_on") or settings.fail_on,
     )
     request = Request(
         variables=dict(os.environ),
         working_folder=_working_folder(needed=not job.node_only),
         python=given("default_python") if python is None else python,
         job=job,
-        timeout=(settings.timeout or DEFAULT_TIMEOUT) if timeout is None else timeout,
+        timeout=settings.timeout if timeout is None else timeout,
         cache=not given("no_cache"),
         confirm=not given("no_confirm"),
         assume_gpu=given("assume_gpu"),

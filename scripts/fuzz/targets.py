@@ -163,7 +163,7 @@ def _files(contents: dict[str, bytes]) -> Iterator[str]:
 
 
 def logs(data: bytes) -> None:
-    from envscan.api import explain, read_paste
+    from envscan.api.explain import explain, read_paste
     from envscan.formats.text import unpacked
     from envscan.output import explanation as render
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from envscan.api import read_paste
+from envscan.api.explain import read_paste
 from envscan.formats import logs
 from envscan.formats.text import unpacked
 from envscan.output import explanation as render

@@ -2,7 +2,7 @@
 
 import io
 
-from envscan.api import explain, read_paste
+from envscan.api.explain import explain, read_paste
 
 SITE = "/opt/conda/envs/ml/lib/python3.10/site-packages"
 

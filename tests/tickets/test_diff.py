@@ -4,6 +4,8 @@ import tracemalloc
 import pytest
 
 from envscan.api.diff import compare
+from envscan.knowledge import load
+from envscan.knowledge.differences import difference
 from envscan.model.facts.builds import Builds
 from envscan.model.facts.distributions import Packages, Requirement
 from envscan.model.facts.machine import FailedCall, Health
@@ -188,3 +190,10 @@ def test_too_little_to_compare_is_refused(envscan, tmp_path):
     assert "holds no .json reports" in envscan("diff", tmp_path).err
     outcome = envscan("diff", save(tmp_path / "a.json", healthy()))
     assert outcome.status == 2 and "needs two reports" in outcome.err
+
+
+def test_a_later_row_of_the_table_refines_an_earlier_one():
+    assert difference("variable", "NCCL_NET") == ("{}", "unset", 48, True, "")
+    assert not difference("variable", "NCCL_NET_GDR_LEVEL").breaks
+    for kind, rows in load("differences").items():
+        assert all(0 < difference(kind, name).weight <= 100 for name in rows)

@@ -5,6 +5,7 @@ import stat
 import jsonschema
 import pytest
 
+from envscan import cli
 from envscan.api import assess
 from envscan.cli.output import write_file
 from envscan.model.errors import ScanError
@@ -132,3 +133,8 @@ def test_each_output_file_is_written_in_its_own_format(envscan, report, tmp_path
     assert outcome.status == 2
     assert json.loads(files[0].read_text())["schema_version"] == 1
     assert files[2].read_text().startswith("### envscan")
+
+
+@pytest.mark.parametrize("name", [*cli.COMMANDS, "scan"])
+def test_each_command_is_run_by_its_own_module(name):
+    assert cli._imported(name).__name__ == f"envscan.cli.{name}"

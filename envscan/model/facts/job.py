@@ -1,8 +1,9 @@
 """What the user is about to run, and how strictly to judge it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 FailOn = Literal["error", "warning", "never"]
+FAIL_ON = get_args(FailOn)
 
 
 class Job(NamedTuple):

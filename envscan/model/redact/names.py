@@ -56,10 +56,11 @@ def is_stand_in(name: str) -> bool:
     return name.rstrip("0123456789") in (USER, HOST, HOME)
 
 
-class Names:
+class StandIns:
     def __init__(self, identity: Identity, software: Collection[str], paths: Iterable[str]) -> None:
         """`software` are the names and versions that must survive; `paths` are searched for other users."""
         self._windows = identity.windows
+        self._flags = re.IGNORECASE if identity.windows else 0
         self._software = software
         self._stand_ins: dict[str, str] = {}
         self._addresses: dict[str, str] = {}
@@ -125,19 +126,16 @@ class Names:
         return self._homes.sub(self._someones_home, self._without_own_home(text))
 
     def _without_own_home(self, text: str) -> str:
-        if (
-            not self._home
-            or is_stand_in(self._home_name)
-            or self._key(self._home_name) not in self._key(text)
-        ):
+        name = self._home_name
+        if not self._home or is_stand_in(name) or self._key(name) not in self._key(text):
             return text
-        parent = self._home[: -len(self._home_name)]
+        parent = self._home[: -len(name)]
         separator = r"[/\\]+" if self._windows else "/"
         before = separator.join(map(re.escape, parent.replace("\\", "/").split("/")))
         # /root is the home at the start of a path and after -L, but not in /opt/root.
-        pattern = rf"((?:(?<![\w.~+-])|(?<=-[LI])){before}){re.escape(self._home_name)}(?![\w@~+-]|\.\w)"
-        stand_in = USER if self.whole(self._home_name) == USER and parent != "/" else HOME
-        return re.sub(pattern, rf"\g<1>{stand_in}", text, flags=re.IGNORECASE if self._windows else 0)
+        pattern = rf"((?:(?<![\w.~+-])|(?<=-[LI])){before}){re.escape(name)}(?![\w@~+-]|\.\w)"
+        stand_in = USER if self.whole(name) == USER and parent != "/" else HOME
+        return re.sub(pattern, rf"\g<1>{stand_in}", text, flags=self._flags)
 
     def _someones_home(self, match: re.Match[str]) -> str:
         folder, name = match.groups()
@@ -157,7 +155,7 @@ class Names:
             return self._stand_ins[name] if self._is_name(match, name, own_prose) else match[0]
 
         pattern = rf"(?<![^\W_]){re.escape(name)}(?![^\W_])"
-        return re.sub(pattern, replacement, text, flags=re.IGNORECASE if self._windows else 0)
+        return re.sub(pattern, replacement, text, flags=self._flags)
 
     def _is_ordinary(self, name: str) -> bool:
         name = name.lower()
@@ -171,14 +169,11 @@ class Names:
         if "-packages" in before or "/lib/python" in before or is_stand_in(match[0]):
             return False
         if self._is_ordinary(name):
-            if self._stand_ins[name] == HOST and word == name.lower() and text[:start].endswith("@"):
-                return word not in self._software
-            return (
-                word == name.lower()
-                and word not in self._software
-                and self._stand_ins[name] != HOST
-                and re.search(_PER_USER_FOLDER, before) is not None
-            )
+            if word != name.lower() or word in self._software:
+                return False
+            if self._stand_ins[name] == HOST:
+                return text[:start].endswith("@")
+            return re.search(_PER_USER_FOLDER, before) is not None
         if self._is_software(word):
             return False
         if "/" in before or "\\" in before or "@" in text[max(start - 1, 0) : end + 1] or not name.isalpha():

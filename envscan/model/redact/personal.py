@@ -1,11 +1,11 @@
 """A snapshot without personal details, which is judged exactly like the original."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.identity import Identity, identity_in, with_this_process
-from envscan.model.redact.names import HOST, Names, is_stand_in
+from envscan.model.redact.names import HOST, StandIns, is_stand_in
 from envscan.model.redact.secrets import rewritten
 from envscan.model.variables import HOST_VARIABLES, USER_VARIABLES
 
@@ -19,36 +19,36 @@ def without_personal_details(
         identity = with_this_process(identity)
     if keep_host:
         identity = identity._replace(hosts=())
-    names = Names(identity, snapshot.software(), _main_paths(snapshot))
-    return _redact_snapshot(snapshot, names, identity), _cleaner(names, own_prose=True)
+    names = _stand_ins(snapshot, identity)
+    return _redact_snapshot(snapshot, names, bool(identity.hosts)), cache(
+        partial(names.hidden, own_prose=True)
+    )
 
 
 def redactor(snapshot: Snapshot) -> Callable[[str], str]:
     """Redacts any text about `snapshot`."""
-    identity = identity_in(snapshot)
-    return _cleaner(Names(identity, snapshot.software(), _main_paths(snapshot)), own_prose=False)
+    return cache(_stand_ins(snapshot, identity_in(snapshot)).hidden)
 
 
 def is_redacted(snapshot: Snapshot) -> bool:
     identity = identity_in(snapshot)
-    hosts = (
-        () if snapshot.machine.assumed else identity.hosts
-    )  # --host may have brought in a redacted machine
+    # --host may have brought in a redacted machine.
+    hosts = () if snapshot.machine.assumed else identity.hosts
     return any(map(is_stand_in, (*identity.users, *hosts, identity.home[-4:])))
 
 
-def _redact_snapshot(snapshot: Snapshot, names: Names, identity: Identity) -> Snapshot:
-    clean = _cleaner(names, own_prose=False)
+def _redact_snapshot(snapshot: Snapshot, names: StandIns, hide_host: bool) -> Snapshot:
+    clean = cache(names.hidden)
     variables = {}
     for name, value in snapshot.variables.items():
         if name in USER_VARIABLES:
             variables[name] = names.whole(value)
         elif name in HOST_VARIABLES:
-            variables[name] = HOST if value and identity.hosts else value
+            variables[name] = HOST if value and hide_host else value
         else:
             variables[name] = clean(value)
     machine = snapshot.machine
-    host = HOST if machine.host.name and identity.hosts else machine.host.name
+    host = HOST if machine.host.name and hide_host else machine.host.name
     # Set aside what names a user or a host for certain, so that it does not count as a mention in prose.
     rest = snapshot._replace(variables={}, machine=machine._replace(host=machine.host._replace(name="")))
     rest = rewritten(rest, clean)
@@ -57,12 +57,8 @@ def _redact_snapshot(snapshot: Snapshot, names: Names, identity: Identity) -> Sn
     )
 
 
-def _main_paths(snapshot: Snapshot) -> list[str]:
+def _stand_ins(snapshot: Snapshot, identity: Identity) -> StandIns:
     paths = [snapshot.working_folder, *snapshot.variables.values()]
     if snapshot.interpreter:
         paths += [snapshot.interpreter.base_prefix, *(entry.path for entry in snapshot.interpreter.path)]
-    return paths
-
-
-def _cleaner(names: Names, *, own_prose: bool) -> Callable[[str], str]:
-    return cache(lambda text: names.hidden(text, own_prose=own_prose))
+    return StandIns(identity, snapshot.software(), paths)

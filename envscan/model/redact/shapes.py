@@ -62,9 +62,8 @@ def looks_random(word: str) -> bool:
     """Names are mostly syllables, as in Wav2Vec2BertForXVector; what was drawn by chance seldom has one."""
     pieces = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", word)
     spoken = [each for each in pieces if len(each) > 2 and re.fullmatch(_SYLLABLES, each)]
-    return len(word) < 4 * len(pieces) and sum(map(len, spoken)) < len(word) * (
-        0.5 if len(word) < 28 else 0.6
-    )
+    most_spoken = 0.5 if len(word) < 28 else 0.6
+    return len(word) < 4 * len(pieces) and sum(map(len, spoken)) < len(word) * most_spoken
 
 
 def is_opaque(word: str, shortest: int = 16) -> bool:
@@ -127,9 +126,8 @@ def _named_value(match: re.Match[str]) -> Span | None:
         return None
 
     if word in ("key", "pass", "pwd", "auth"):  # as often a dictionary's, a compiler's, or a folder
-        telling = (
-            owner.endswith(_KINDS_OF_KEY) if word == "key" else name.endswith(("_", "-")) and name.isupper()
-        )
+        in_a_variable = name.endswith(("_", "-")) and name.isupper()
+        telling = owner.endswith(_KINDS_OF_KEY) if word == "key" else in_a_variable
         telling = telling or before.endswith(("?", "&"))
     else:
         telling = word != "signature" or link == "="

@@ -11,7 +11,7 @@ from envscan.output.compare.traits import FAILED_PROBES, NO_PACKAGES, NO_PYTHON,
 _PACKAGES = ("package", "conda")
 
 
-class Change(NamedTuple):
+class TraitChange(NamedTuple):
     kind: str
     name: str
     before: str | None  # None where absent
@@ -26,15 +26,15 @@ class Change(NamedTuple):
         return self.before is None or self.after is None
 
 
-def changes(before: Mapping[Key, str | None], after: Mapping[Key, str | None]) -> list[Change]:
+def changes(before: Mapping[Key, str | None], after: Mapping[Key, str | None]) -> list[TraitChange]:
     """Weightiest first, without those that only repeat another."""
     keys = [key for key in {**before, **after} if before.get(key) != after.get(key)]
-    found = {key: Change(*key, before.get(key), after.get(key)) for key in keys}
+    found = {key: TraitChange(*key, before.get(key), after.get(key)) for key in keys}
     shown = [each for each in found.values() if not (_unproven(each, found) or _repeats(each, found))]
     return sorted(shown, key=lambda change: (-weight(change), change.name, change.kind))
 
 
-def weight(change: Change) -> int:
+def weight(change: TraitChange) -> int:
     """How often a change of this kind and size is the cause, by judgement: 0 to 100."""
     usual = difference(change.kind, change.name).weight
     if change.kind in _PACKAGES:
@@ -44,7 +44,7 @@ def weight(change: Change) -> int:
     return 25 if change[:2] == ("python", "Python") and _step(change) > 1 else usual
 
 
-def breaks_a_job(change: Change) -> bool:
+def breaks_a_job(change: TraitChange) -> bool:
     """Whether one distributed job cannot be trusted to run on nodes that differ so."""
     kind, name, before, after = change
     if kind == "finding":
@@ -61,7 +61,7 @@ def breaks_a_job(change: Change) -> bool:
     return difference(kind, name).breaks and (kind != "variable" or (before or "0") != (after or "0"))
 
 
-def _unproven(change: Change, found: Mapping[Key, Change]) -> bool:
+def _unproven(change: TraitChange, found: Mapping[Key, TraitChange]) -> bool:
     """What one scan did not look at is not thereby absent."""
     if change.kind in ("scan", "variable", "finding") or not change.one_sided:
         return False
@@ -71,7 +71,7 @@ def _unproven(change: Change, found: Mapping[Key, Change]) -> bool:
     return any(gap in found for gap in gaps)
 
 
-def _repeats(change: Change, found: Mapping[Key, Change]) -> bool:
+def _repeats(change: TraitChange, found: Mapping[Key, TraitChange]) -> bool:
     if change.kind == "build" and ("package", change.name) in found:
         targets = {(value or "").rpartition("for ")[2] for value in (change.before, change.after)}
         return (
@@ -86,7 +86,7 @@ def _repeats(change: Change, found: Mapping[Key, Change]) -> bool:
     return False
 
 
-def _package_weight(change: Change, usual: int) -> int:
+def _package_weight(change: TraitChange, usual: int) -> int:
     role = package(change.name).weight
     if role == "bystander":
         return 2
@@ -108,7 +108,7 @@ def _version(value: str | None) -> str:
     return (value or "").partition(" ")[0]
 
 
-def _step(change: Change) -> int:
+def _step(change: TraitChange) -> int:
     """Which number of the version differs first: 0 for the major."""
     old, new = (numbers(_version(value)) for value in (change.before, change.after))
     if not old or not new:

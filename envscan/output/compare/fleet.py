@@ -13,7 +13,7 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.personal import redactor
 from envscan.model.redact.secrets import known_secrets, scrubbed
 from envscan.model.wording import natural_order
-from envscan.output.compare.changes import Change, breaks_a_job, changes
+from envscan.output.compare.changes import TraitChange, breaks_a_job, changes
 from envscan.output.compare.traits import SECTIONS, Key, Places, Traits, places, that_count
 from envscan.sources.node_reports import NodeReport, Unreadable
 
@@ -23,7 +23,7 @@ Delta = tuple[tuple[Key, str | None], ...]
 class Group(NamedTuple):
     files: list[str]
     summaries: dict[Key, str]  # of its errors and warnings
-    changes: tuple[Change, ...] = ()  # from the usual group; those that break a job first
+    changes: tuple[TraitChange, ...] = ()  # from the usual group; those that break a job first
     breaks: bool = False
 
 
@@ -43,7 +43,9 @@ class Fleet(NamedTuple):
         hide = redactor(self.sample)
 
         def hidden(group: Group) -> Group:
-            found = [Change(kind, name, a and hide(a), b and hide(b)) for kind, name, a, b in group.changes]
+            found = [
+                TraitChange(kind, name, a and hide(a), b and hide(b)) for kind, name, a, b in group.changes
+            ]
             summaries = {key: hide(text) for key, text in group.summaries.items()}
             return group._replace(changes=tuple(found), summaries=summaries)
 
@@ -93,7 +95,7 @@ def compare(reports: Iterable[NodeReport | Unreadable]) -> Fleet:
     first = {key: value for section in deltas.first.values() for key, value in section.items()}
     usual = _most_usual(alike)
     traits = {key: value for key, value in {**first, **dict(usual)}.items() if value is not None}
-    groups: dict[tuple[Change, ...], Group] = {}  # fewer than `alike`, as some differences are not shown
+    groups: dict[tuple[TraitChange, ...], Group] = {}  # fewer than `alike`, as some differences are not shown
     for delta, group in alike.items():
         theirs = {key: first.get(key) for key, _ in usual} | dict(delta)
         shown = changes({key: traits.get(key) for key in theirs}, theirs)

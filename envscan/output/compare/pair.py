@@ -9,12 +9,12 @@ from envscan.knowledge.differences import difference
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.personal import is_redacted
 from envscan.model.report import Finding, Report, redacted, snapshot_of
-from envscan.output.compare.changes import Change, breaks_a_job, changes, weight
+from envscan.output.compare.changes import TraitChange, breaks_a_job, changes, weight
 from envscan.output.compare.traits import that_count, traits
 
 
 class Suspect(NamedTuple):
-    change: Change
+    change: TraitChange
     explains: str = ""  # the id of a finding, on one side only, that points at it
 
 
@@ -65,7 +65,7 @@ def _out_of_scope(snapshot: Snapshot) -> set[str]:
     return {copy.name for copy in copies if copy.main_imports and reached.isdisjoint(copy.modules)}
 
 
-def _brought_along(found: Sequence[Change], snapshots: Sequence[Snapshot]) -> set[str]:
+def _brought_along(found: Sequence[TraitChange], snapshots: Sequence[Snapshot]) -> set[str]:
     """What a changed package pins exactly, as torch does its CUDA libraries."""
     moved = {change.name for change in found if change.kind == "package"}
     copies = (copy for each in snapshots for copy in each.packages.distributions if copy.name in moved)
@@ -73,7 +73,7 @@ def _brought_along(found: Sequence[Change], snapshots: Sequence[Snapshot]) -> se
     return pinned - {"torch"}
 
 
-def _blame(change: Change, finding: Finding) -> int:
+def _blame(change: TraitChange, finding: Finding) -> int:
     """How directly the finding points at the change; always more than any weight, or 0."""
     gravity = 3 if finding.severity == "error" else 1
     if change.kind in ("package", "conda", "build", "files", "module"):

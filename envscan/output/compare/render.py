@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from envscan.knowledge.differences import difference
 from envscan.model.report import snapshot_of
 from envscan.model.wording import printable, shortened
-from envscan.output.compare.changes import Change, breaks_a_job
+from envscan.output.compare.changes import TraitChange, breaks_a_job
 from envscan.output.compare.fleet import Fleet, Group
 from envscan.output.compare.pair import Pair
 from envscan.output.formats import as_json
@@ -30,14 +30,10 @@ class Detail(NamedTuple):
 _DETAILS = (Detail(12, 8), Detail(6, 5), Detail(3, 3), Detail(2, 2), Detail(1, 1))
 
 
-def render(comparison: Pair | Fleet, form: str, colour: bool, verbose: bool) -> str:
+def render(result: Pair | Fleet, form: str, colour: bool, verbose: bool) -> str:
     if form == "json":
-        return _pair_json(comparison) if isinstance(comparison, Pair) else _fleet_json(comparison)
-    lines = (
-        _pair_lines(comparison, verbose)
-        if isinstance(comparison, Pair)
-        else _fleet_lines(comparison, verbose)
-    )
+        return _pair_json(result) if isinstance(result, Pair) else _fleet_json(result)
+    lines = _pair_lines(result, verbose) if isinstance(result, Pair) else _fleet_lines(result, verbose)
     if form == "markdown":
         from envscan.output.markdown import listing
 
@@ -103,7 +99,8 @@ def _fleet_lines(fleet: Fleet, verbose: bool) -> list[Line]:
     else:
         body = [_group_in_a_line(fleet, group) for group in fleet.odd[: room - 1]]
         if rest := fleet.odd[room - 1 :]:
-            nodes, breaking = (sum(len(each.files) for each in rest if each.breaks >= bar) for bar in (0, 1))
+            nodes = sum(len(group.files) for group in rest)
+            breaking = sum(len(group.files) for group in rest if group.breaks)
             body += _more(nodes, f"more odd nodes, {breaking} of them breaking")
     return [Line(shortened(line.text, SCREEN_WIDTH), line.style) for line in head + body + foot]
 
@@ -170,7 +167,7 @@ def _names(files: Sequence[str], rows: int, width: int) -> list[str]:
     return lines
 
 
-def _oddity(fleet: Fleet, group: Group, change: Change, verbose: bool) -> str:
+def _oddity(fleet: Fleet, group: Group, change: TraitChange, verbose: bool) -> str:
     key = change.kind, change.name
     if change.kind == "finding" and change.after:
         return f"{change.after}: {group.summaries[key]}"
@@ -180,7 +177,7 @@ def _oddity(fleet: Fleet, group: Group, change: Change, verbose: bool) -> str:
     return f"{change.label}: {theirs} (usual: {usual})"
 
 
-def _contrasted(change: Change, verbose: bool) -> tuple[str, str]:
+def _contrasted(change: TraitChange, verbose: bool) -> tuple[str, str]:
     """Both values. Of long ones, such as search paths, the ends that they share are left out."""
     absent = difference(change.kind, change.name).absent
     before, after = (absent if value is None else value for value in (change.before, change.after))
@@ -199,7 +196,7 @@ def _contrasted(change: Change, verbose: bool) -> tuple[str, str]:
     return before, after
 
 
-def _encoded(change: Change) -> dict[str, Any]:
+def _encoded(change: TraitChange) -> dict[str, Any]:
     return {**change._asdict(), "breaks": breaks_a_job(change)}
 
 
