@@ -17,7 +17,7 @@ class CompiledCode(NamedTuple):
     links_torch: bool = True  # its libraries load only under the torch that they were built for
     cuda_check: str = ""  # the files in which its import compares its CUDA version with torch's
     operation: str = ""  # the trial that fails when its libraries did not load; by default the import
-    imports_without: bool = False  # its libraries, so the trial loads the main one
+    imports_without: bool = False  # its import works without its libraries, so the trial loads the main one
     lazy: bool = False  # its libraries load on first use, so no trial can tell
     on_gpu: Literal["fails", "falls back", "minor"] = "fails"  # without code for a GPU
     loses: str = "its GPU operators"  # what stops working then
@@ -37,7 +37,6 @@ class KnownPackage(NamedTuple):
     installer: bool = False  # it is often upgraded outside the environment, and no job imports it
     exercised: bool = False  # by --deep
     shown: bool = False  # in a report's summary, as every compiled package is
-    checks_arguments: bool = False  # so a plain error raised inside it is the caller's
     # For `diff`: how likely a change is the cause, and what all ranks of one job must have in common.
     weight: Literal["", "stack", "library", "bystander"] = ""
     ranks_share: Literal["", "version", "major"] = ""

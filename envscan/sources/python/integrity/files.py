@@ -49,16 +49,9 @@ def is_whole(inputs: Inputs, path: str) -> bool:
 
 
 def _parses(source: bytes) -> bool:
-    import ast
-    import warnings
+    from envscan.formats.python.parser import parse
 
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    return bool(source)
+    return bool(source) and not isinstance(parse(source), SyntaxError | None)
 
 
 def role_of(relative: str, reached: bool) -> Role:
