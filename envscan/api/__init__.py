@@ -19,10 +19,10 @@ from envscan.model.report import Finding, Fix, Report
 from envscan.model.request import DEFAULT_TIMEOUT, Request, Scanner
 
 if TYPE_CHECKING:
-    from envscan.repair.journal import Journal
+    from envscan.model.shells import Shell
     from envscan.repair.plan import Plan
-    from envscan.repair.proof import Applied
-    from envscan.repair.shells import Shell
+    from envscan.repair.transaction.journal import Journal
+    from envscan.repair.transaction.proof import Applied
 
 Path = str | os.PathLike[str]
 
@@ -103,7 +103,7 @@ def apply_repair(
     journal: "Journal",
     tell: Callable[[str], None],
 ) -> "Applied":
-    from envscan.repair.apply import carry_out
+    from envscan.repair.transaction.apply import carry_out
 
     return carry_out(_scanner(), plan, request, shell, offline, journal, tell)
 

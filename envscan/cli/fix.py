@@ -11,13 +11,14 @@ from typing import Any
 from envscan import api
 from envscan.cli import options
 from envscan.cli.output import COULD_NOT_SCAN, complain
+from envscan.model import shells
 from envscan.model.errors import ScanError
 from envscan.model.request import Request
 from envscan.output import plan_json, plan_script
-from envscan.repair import apply, shells
-from envscan.repair.journal import Journal
-from envscan.repair.proof import Applied
-from envscan.repair.reach import prefix_of
+from envscan.repair.transaction import apply
+from envscan.repair.transaction.journal import Journal
+from envscan.repair.transaction.proof import Applied
+from envscan.repair.transaction.reach import prefix_of
 from envscan.system import interruptions
 
 _SHELLS: dict[str, shells.Shell] = {"posix": shells.Posix(), "powershell": shells.PowerShell()}

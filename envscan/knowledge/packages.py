@@ -44,6 +44,12 @@ class KnownPackage(NamedTuple):
     wheels: Literal["pypi", "torch", "pyg", "none"] = "pypi"
     setup_imports: Sequence[str] = ()  # what its setup.py imports besides torch
     follows_torch: bool = False  # another torch needs another build of it
+    partner: bool = False  # each release goes with one of torch, as checks/matrix says
+    tagged_from: str = ""  # its older releases have no local tag, even on PyTorch's index
+    only_wheels: bool = False  # a repair takes a ready wheel of it rather than compile it
+    runs_on_any_torch: str = ""  # its releases that import without a library for the exact torch
+    cuda_wheel: bool = False  # torch finds it by its place in the same folder
+    conda_only: bool = False  # in a conda environment, a missing one comes from conda
     conda_name: str = ""  # where it differs
     well_known: bool = False  # its public name is its maker's, like those on PyTorch's index
 

@@ -1,5 +1,6 @@
 """The result of a scan, as programs see it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,10 @@ from envscan.model.redact.secrets import rewritten
 
 SCHEMA_VERSION = 1
 Verdict = Literal["ok", "warning", "error"]
+_REDACTED_NOTE = (
+    "Names in capitals, such as USER2, stand for redacted ones: `envscan fix` prints the real commands."
+)
+_STAND_IN = r"[/\\_-](?:USER|HOST|HOME|EMAIL)\d*(?![A-Za-z0-9_=])(?:[/\\'\":]|$)|REDACTED"
 
 
 class Fix(NamedTuple):
@@ -89,7 +94,6 @@ def snapshot_of(report: Report) -> Snapshot:
 
 def redacted(report: Report, *, keep_host: bool = False) -> Report:
     """The report without personal details, which is judged exactly like the original."""
-    from envscan.model.redact.commands import pasteable
     from envscan.model.redact.personal import without_personal_details
 
     snapshot, hide = without_personal_details(report._snapshot, keep_host=keep_host)
@@ -97,5 +101,23 @@ def redacted(report: Report, *, keep_host: bool = False) -> Report:
         rewritten(finding, hide)._replace(id=finding.id, packages=finding.packages)  # programs match on these
         for finding in report.findings
     ]
-    findings = [finding._replace(fix=Fix(*pasteable(*finding.fix, snapshot))) for finding in findings]
-    return Report(findings, rewritten(report.unchecked, hide), snapshot)
+    return pasteable(Report(findings, rewritten(report.unchecked, hide), snapshot))
+
+
+def pasteable(report: Report) -> Report:
+    """The owner of a redacted report can still paste its commands: the shell fills in home and user name."""
+    from envscan.model.redact.identity import identity_in
+    from envscan.model.redact.names import HOME, USER
+    from envscan.model.shells import Posix, PowerShell
+
+    identity, has_variable = identity_in(report._snapshot), "USER" in report._snapshot.variables
+    home = identity.home if identity.home.endswith((USER, HOME)) else ""
+    shell = PowerShell() if identity.windows else Posix()
+
+    def filled(fix: Fix) -> Fix:
+        commands = tuple(shell.with_variables(each, home, USER, has_variable) for each in fix.commands)
+        warns = _REDACTED_NOTE not in fix.note and any(re.search(_STAND_IN, each) for each in commands)
+        return Fix(commands, f"{fix.note} {_REDACTED_NOTE}".lstrip() if warns else fix.note)
+
+    findings = [finding._replace(fix=filled(finding.fix)) for finding in report.findings]
+    return Report(findings, report.unchecked, report._snapshot)

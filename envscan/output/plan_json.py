@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from envscan.model import ranges
 from envscan.model.redact.secrets import without_secrets
+from envscan.model.shells import Shell
 from envscan.output import plan_script
 from envscan.repair.plan import Plan, Remark
-from envscan.repair.shells import Shell
 
 SCHEMA_VERSION = 1
 
@@ -44,7 +43,7 @@ def to_dict(plan: Plan, shell: Shell) -> dict[str, Any]:
                 "package": change.name,
                 "change": change.kind,
                 "from": change.old.version if change.old else None,
-                "to": change.version or ranges.exact(change.specifier) or None,
+                "to": change.target or None,
                 "specifier": change.specifier,
                 "basis": change.basis or None,
                 "why": change.why,

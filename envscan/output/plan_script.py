@@ -4,10 +4,11 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 
 from envscan.model.redact.secrets import without_secrets
+from envscan.model.shells import Action, Posix, PowerShell, Shell, run
 from envscan.model.wording import printable
-from envscan.repair import commands, wording
-from envscan.repair.plan import Action, Plan, Remark, Stage, run
-from envscan.repair.shells import Posix, PowerShell, Shell
+from envscan.repair import wording
+from envscan.repair.plan import Plan, Remark, Stage
+from envscan.repair.transaction import commands
 from envscan.repair.wording import starting, way_back
 
 WIDTH = 110

@@ -4,9 +4,9 @@ import os
 import sys
 
 from envscan.model.errors import ScanError
-from envscan.repair import commands
-from envscan.repair.journal import Journal
 from envscan.repair.plan import Reach
+from envscan.repair.transaction import commands
+from envscan.repair.transaction.journal import Journal
 
 
 def _say(text: str) -> None:

@@ -1,62 +1,53 @@
-"""What a plan takes from the files themselves. A saved report has none: `Disk` gives the likely answer."""
+"""This machine's files, as planning reads them."""
 
-from typing import NamedTuple
+import glob
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
+from envscan.formats.record import Recorded, wheel_record
 from envscan.model.facts.distributions import Distribution
-
-
-class Declared(NamedTuple):
-    """Where a locked project's manifest names a requirement."""
-
-    table: str = ""  # group, optional or feature; empty for the main list
-    name: str = ""
+from envscan.system.inputs import Inputs
 
 
 class Disk:
-    home = ""
+    """Without `variables` it is that of a saved report: nothing is found on it, and nothing is missed."""
+
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+        self.is_live, self.variables = variables is not None, variables or {}
+        home = self.variables.get("HOME") or self.variables.get("USERPROFILE") or os.path.expanduser("~")
+        self.home = home if self.is_live else ""
+
+    def status(self, *parts: str) -> os.stat_result | None:
+        with suppress(OSError, ValueError):
+            return os.stat(os.path.join(*parts)) if self.is_live else None
+        return None
+
+    def glob(self, folder: str, pattern: str) -> Iterator[str]:
+        return glob.iglob(os.path.join(glob.escape(folder), pattern)) if self.is_live else iter(())
+
+    def text(self, *parts: str) -> str:
+        return (self.is_live and Inputs({}, "/").read_text(os.path.join(*parts))) or ""
+
+    def record(self, copy: Distribution) -> dict[str, Recorded]:
+        return wheel_record(self.text(copy.location, copy.metadata, "RECORD"))
+
+    def lacks(self, path: str) -> bool:
+        return self.is_live and not self.status(path)
+
+    def lacks_program(self, program: str) -> bool:
+        return self.is_live and not shutil.which(program, path=self.variables.get("PATH"))
+
+    def is_linked(self, *parts: str) -> bool:
+        """Whether the file has another name, such as one in an installer's cache."""
+        return (status := self.status(*parts)) is not None and status.st_nlink > 1
 
     def unused(self, path: str) -> str:
         """`path`, or a name like it that nothing has yet."""
+        stem, suffix = (path[:-3], ".py") if path.endswith(".py") else (path, "")
+        number = 1
+        while self.is_live and os.path.lexists(path):
+            number += 1
+            path = f"{stem}{number}{suffix}"
         return path
-
-    def exists(self, path: str) -> bool:
-        return True
-
-    def is_on_path(self, program: str) -> bool:
-        return True
-
-    def can_rename(self, path: str) -> bool | None:
-        return None
-
-    def top_level(self, copy: Distribution, module: str) -> list[str]:
-        """The names in `copy.location` that make up `module`."""
-        return [module]
-
-    def is_linked(self, path: str) -> bool:
-        """Whether the file has another name, such as one in an installer's cache."""
-        return False
-
-    def sharers(self, copy: Distribution, others: list[Distribution]) -> list[str]:
-        """The packages that own one of `copy`'s files too."""
-        return []
-
-    def has_name(self, copy: Distribution, module: str, name: str) -> bool:
-        return False
-
-    def wheels_beside(self, wheel: str) -> list[str]:
-        return []
-
-    def moved_checkout(self, copy: Distribution, working_folder: str) -> str:
-        """The one folder nearby that holds the project of a dead editable install."""
-        return ""
-
-    def borrowed_pip(self) -> tuple[str, ...]:
-        """A command that runs some pip for a target that has none."""
-        return ()
-
-    def setters(self, variable: str, entry: str) -> list[str]:
-        """The start-up and module files that may have put `entry` in `variable`."""
-        return []
-
-    def declared(self, manifest: str, name: str) -> Declared | None:
-        return None

@@ -1,8 +1,11 @@
 """The environment as it will be: the package changes chosen so far, kept consistent with one another."""
 
-import os
+import ntpath
+import posixpath
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from envscan.formats.record import local_path
 from envscan.knowledge import removed
@@ -26,13 +29,17 @@ _PUBLIC = tuple(
 
 
 class Draft:
-    def __init__(self, snapshot: Snapshot, disk: Disk, index: "Index | None" = None) -> None:
-        self.snapshot = snapshot
+    def __init__(self, snapshot: Snapshot, disk: Disk | None = None, index: "Index | None" = None) -> None:
+        self.snapshot, self.management = snapshot, snapshot.management
         self.interpreter = snapshot.interpreter or Interpreter("python", "", "")
-        self.disk = disk
+        self.paths: Any = (
+            ntpath if self.interpreter.platform == "win32" else posixpath
+        )  # the target's os.path
+        self.disk = disk or Disk()
         self.index = index  # None offline
         self.present = snapshot.installed()  # the copies that win, once the removals are done
         self.torch: Torch | None = None
+        self.mending: Faults = frozenset()  # the faults that each new change and note is put down to
         self.changes: dict[str, Change] = {}
         self.removals: list[Change] = []
         self.notes: list[Remark] = []
@@ -41,18 +48,28 @@ class Draft:
         self.not_in_conda: list[str] = []  # conda's packages that a wheel has to replace
         self._gone: list[Distribution] = []
 
-    def checkpoint(self) -> "Draft":
-        """A copy to go back to, where a fault's steps cannot all be met."""
-        twin = object.__new__(Draft)
-        for key, value in vars(self).items():
-            setattr(twin, key, value.copy() if isinstance(value, (dict, list)) else value)
-        return twin
+    @contextmanager
+    def trying(self, faults: Faults) -> Iterator[None]:
+        """Mend `faults` whole, or take back what was decided for them and say why they are left."""
+        self.mending = faults
+        before = {
+            key: value.copy() if isinstance(value, (dict, list)) else value
+            for key, value in vars(self).items()
+        }
+        try:
+            yield
+        except ImpossibleError as error:
+            vars(self).update(before)
+            self.leave(str(error))
 
-    def restore(self, checkpoint: "Draft") -> None:
-        vars(self).update(vars(checkpoint.checkpoint()))
+    def note(self, text: str, faults: Faults | None = None) -> None:
+        self.notes.append(Remark(self.mending if faults is None else faults, text))
 
-    def note(self, faults: Faults, text: str) -> None:
-        self.notes.append(Remark(faults, text))
+    def leave(self, reason: str, faults: Faults | None = None) -> None:
+        self.left.append(Remark(self.mending if faults is None else faults, reason))
+
+    def amend(self, name: str, **fields: Any) -> None:
+        self.changes[name] = self.changes[name]._replace(**fields)
 
     def hide(self, copy: Distribution) -> None:
         """`copy` will not be on sys.path, so the next one wins."""
@@ -76,18 +93,22 @@ class Draft:
         rest = [each for each in self.copies(copy.name) if each is not copy and each.status == "shadowed"]
         return rest[0] if rest and copy.origin in ("user site", "PYTHONPATH") else None
 
-    def remove(self, copy: Distribution, faults: Faults, why: str = "") -> None:
+    def remove(self, copy: Distribution, why: str = "") -> None:
         _check_name(copy.name)
-        self.removals.append(Change("remove", copy.name, faults, copy, why=why))
+        self.removals.append(Change("remove", copy.name, self.mending, copy, why=why))
         self.hide(copy)
 
     def moves(self, name: str) -> bool:
         return name in self.changes and self.changes[name].kind == "install"
 
+    def planned(self, name: str) -> str:
+        """The range that it moves into, if it does."""
+        return self.changes[name].specifier if self.moves(name) else ""
+
     def version_after(self, name: str) -> str:
         """Empty where it will be absent, or the installer has yet to choose."""
         if self.moves(name):
-            return self.changes[name].version or ranges.exact(self.changes[name].specifier)
+            return self.changes[name].target
         return self.present[name].version if name in self.present else ""
 
     def hidden_bounds(self) -> list[removed.Bound]:
@@ -125,14 +146,20 @@ class Draft:
                 specifier = ranges.join(specifier, bound)
         return specifier
 
+    def neighbours(self, copy: Distribution, side: str) -> list[str]:
+        """The index's releases on one `side` of the installed one that all bounds allow, nearest first."""
+        assert self.index
+        releases = self.index.releases(copy.name, self.narrowed(copy.name, side + copy.public_version))
+        return releases[::-1] if side.startswith(">") else releases
+
+    def move(
+        self, copy: Distribution, side: str, why: str, basis: Basis = "", source: Source = DEFAULT_SOURCE
+    ) -> None:
+        """Have a release on one `side` of the installed one."""
+        self.install(copy.name, side + copy.public_version, why, basis, source)
+
     def install(
-        self,
-        name: str,
-        specifier: str,
-        faults: Faults,
-        why: str = "",
-        basis: Basis = "",
-        source: Source = DEFAULT_SOURCE,
+        self, name: str, specifier: str, why: str = "", basis: Basis = "", source: Source = DEFAULT_SOURCE
     ) -> None:
         """Have `name` within `specifier`, and move the dependants that would object."""
         _check_name(name)
@@ -158,14 +185,18 @@ class Draft:
         hidden = self.hidden_by(current) if current and specifier and not earlier else None
         will_do = hidden and ranges.admits(specifier, hidden.version)
         if current and hidden and will_do and not self.objectors(name, f"=={hidden.version}"):
-            self.remove(current, faults, f"it hides {hidden.version}, which will do")
+            self.remove(current, f"it hides {hidden.version}, which will do")
             return
         specifier = self.narrowed(name, ranges.join(specifier))
-        faults |= earlier.faults if earlier else frozenset()
-        self.changes[name] = Change("install", name, faults, current, specifier, source, why, basis)
-        if name != "torch":  # whoever replaces torch sees to its dependants
-            for dependant, demand in self.objectors(name, specifier):
-                self._move_dependant(dependant, name, demand)
+        asking = self.mending
+        self.mending |= earlier.faults if earlier else frozenset()  # its dependants move for those too
+        self.changes[name] = Change("install", name, self.mending, current, specifier, source, why, basis)
+        try:
+            # Whoever replaces torch sees to its dependants.
+            for dependant, demand in self.objectors(name, specifier) if name != "torch" else ():
+                self._move_dependant(dependant, self.changes[name], demand)
+        finally:
+            self.mending = asking
 
     def _declared_source(self, name: str) -> Source:
         """What the index has under the name of a `name @ url` requirement may be a stranger's package."""
@@ -173,36 +204,31 @@ class Draft:
         url = next((without_secrets(each.url) for each in declared if each.url), "")
         return Source(direct=f"{name} @ {url}") if url else DEFAULT_SOURCE
 
-    def _move_dependant(self, dependant: Distribution, name: str, demand: str) -> None:
-        change = self.changes[name]
-        conflict = f"{dependant.name} {dependant.version} requires {name}{demand}"
+    def _move_dependant(self, dependant: Distribution, change: Change, demand: str) -> None:
+        conflict = f"{dependant.name} {dependant.version} requires {change.name}{demand}"
         if self.moves(dependant.name):
             return
         if dependant.name == "torch":
-            raise ImpossibleError(f"{name}{change.specifier} is needed, but {conflict}.")
+            raise ImpossibleError(f"{change.name}{change.specifier} is needed, but {conflict}.")
         if dependant.editable:
-            self.note(change.faults, f"Your own {conflict}: relax that in {dependant.editable}.")
+            self.note(f"Your own {conflict}: relax that in {dependant.editable}.")
             return
         assert change.old
         side = ">" if ranges.lies_above(change.specifier, change.old.version) else "<"
-        self.install(dependant.name, side + dependant.public_version, change.faults, conflict)
+        self.move(dependant, side, conflict)
 
-    def reinstall(
-        self, name: str, faults: Faults, why: str = "", source: Source | None = None, basis: Basis = ""
-    ) -> None:
+    def reinstall(self, name: str, why: str = "", basis: Basis = "", source: Source | None = None) -> None:
         """The same version again, unless the package is replaced anyway."""
         _check_name(name)
-        if earlier := self.changes.get(name):
-            self.changes[name] = earlier._replace(faults=earlier.faults | faults)
-            return
-        copy = self.present.get(name)
-        if copy is None:
-            self.install(name, "", faults, why)
-            return
-        version = copy.version if source is None else copy.public_version
-        specifier = f"=={version}" if ranges.parse(version) else ""
-        source = source or self.source_of(copy)
-        self.changes[name] = Change("reinstall", name, faults, copy, specifier, source, why, basis)
+        if name in self.changes:
+            self.amend(name, faults=self.changes[name].faults | self.mending)
+        elif copy := self.present.get(name):
+            version = copy.version if source is None else copy.public_version
+            specifier = f"=={version}" if ranges.parse(version) else ""
+            source = source or self.source_of(copy)
+            self.changes[name] = Change("reinstall", name, self.mending, copy, specifier, source, why, basis)
+        else:
+            self.install(name, "", why)
 
     def source_of(self, copy: Distribution) -> Source:
         """Where exactly this build came from."""
@@ -215,39 +241,6 @@ class Draft:
         if copy.source:
             return Source(direct=f"{copy.name} @ {copy.source}")
         return published_at(self.snapshot, self.torch, copy)
-
-    def hold_sources(self) -> None:
-        """What came from a repository, a file or a URL comes from there again, or stays."""
-        for name, change in self.changes.items():
-            old = change.old
-            if old is None or not is_private(old):
-                continue
-            direct, came = self.source_of(old).direct, f"{name} {old.version} came from {old.source}"
-            if change.kind == "install":
-                direct = self._other_wheel(change, direct)
-                if not direct:
-                    raise ImpossibleError(
-                        f"{name}{change.specifier or ' in another release'} is needed, but {came}, and an "
-                        "index may have a stranger's package by that name: install it from its own source."
-                    )
-            elif direct.endswith(".whl") and change.source.direct != direct:
-                raise ImpossibleError(
-                    f"{came}, and another build is needed: install one from its own source."
-                )
-            elif not direct.startswith(f"{name} @ ") and not self.disk.exists(direct):
-                raise ImpossibleError(f"{came}, which is gone: bring it back, or install {name} yourself.")
-            self.changes[name] = change._replace(source=Source(direct=direct, build=change.source.build))
-
-    def _other_wheel(self, change: Change, wheel: str) -> str:
-        """The newest that fits, of those that lie beside the installed one and have its name and tags."""
-        own = os.path.basename(wheel).split("-")
-        fitting = []
-        for path in self.disk.wheels_beside(wheel) if wheel.endswith(".whl") else ():
-            parts = os.path.basename(path).split("-")
-            version = ranges.parse(parts[1]) if (parts[0], parts[-3:]) == (own[0], own[-3:]) else None
-            if version and path != wheel and ranges.admits(change.specifier, parts[1]):
-                fitting.append((version, path))
-        return max(fitting)[1] if fitting else ""
 
 
 def is_private(copy: Distribution) -> bool:

@@ -1,22 +1,14 @@
-"""torch and the packages that are built for it: which they are, and where their builds are published."""
+"""torch and the packages that are built for it: where their builds are published."""
 
 import re
 from typing import NamedTuple
 
 from envscan.knowledge import matrix
+from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import series
 from envscan.repair.plan import Source
-
-PARTNERS = ("torchvision", "torchaudio")
-# PyPI has only their sources; data.pyg.org has wheels.
-PYG = ("torch-scatter", "torch-sparse", "torch-cluster", "torch-spline-conv", "pyg-lib")
-# With what their setup.py imports besides torch.
-BUILT_HERE = {"flash-attn": ("packaging", "psutil", "ninja"), "mmcv": (), "mmcv-full": (), "deepspeed": ()}
-ON_TORCH_INDEX = ("torch", *PARTNERS, "torchtext", "torchdata", "xformers", "torchao", "torchcodec")
-# These import without a library for the exact torch; 0.9.1's DataLoader fails, and 2.1 to 2.3 do not import.
-DGL_WITHOUT_ADAPTER = ">=1,<2.1"
 
 
 class Torch(NamedTuple):
@@ -27,31 +19,25 @@ class Torch(NamedTuple):
     source: Source  # of its partners
     pin: str  # the specifier that holds it still
 
+    @property
+    def is_official(self) -> bool:
+        return self.version.replace(".", "").isdecimal() and (is_variant(self.variant) or not self.variant)
+
+    @property
+    def pyg_page(self) -> str:
+        return f"https://data.pyg.org/whl/torch-{series(self.version)}.0+{self.variant or 'cpu'}.html"
+
+
+def is_torch_or_partner(name: str) -> bool:
+    return name == "torch" or package(name).partner
+
 
 def is_dgl(name: str) -> bool:
-    return name == "dgl" or name.startswith("dgl-cu")
-
-
-def is_compiled(name: str) -> bool:
-    return name in (*PARTNERS, *PYG, "xformers", "torchtext", "flash-attn", "mmcv", "mmcv-full") or is_dgl(
-        name
-    )
+    return package(name).module == "dgl"
 
 
 def is_variant(tag: str) -> bool:
     return bool(re.fullmatch(r"cpu|xpu|cu\d+|rocm[\d.]+", tag))
-
-
-def published_at(snapshot: Snapshot, torch: Torch | None, copy: Distribution) -> Source:
-    """The index of a build that has a local tag, which PyPI never holds."""
-    tag = copy.local_version
-    if copy.name in ON_TORCH_INDEX and is_variant(tag):
-        return Source(index_url=matrix.torch_index(tag))
-    if is_dgl(copy.name) and torch and (variant := dgl_variant(snapshot, copy)) != "cpu":
-        return Source(links=matrix.dgl_source(copy.version, torch.version, variant)[1])
-    if copy.name in PYG and torch and tag:
-        return Source(links=pyg_page(torch))
-    return Source(build=copy.name in PYG or copy.name in BUILT_HERE)
 
 
 def dgl_variant(snapshot: Snapshot, copy: Distribution | None) -> str:
@@ -60,5 +46,13 @@ def dgl_variant(snapshot: Snapshot, copy: Distribution | None) -> str:
     return tag if tag and is_variant(tag) else matrix.variant_of(build.cuda if build else "")
 
 
-def pyg_page(torch: Torch) -> str:
-    return f"https://data.pyg.org/whl/torch-{series(torch.version)}.0+{torch.variant or 'cpu'}.html"
+def published_at(snapshot: Snapshot, torch: Torch | None, copy: Distribution) -> Source:
+    """The index of a build that has a local tag, which PyPI never holds."""
+    tag, wheels = copy.local_version, package(copy.name).wheels
+    if wheels == "torch" and is_variant(tag):
+        return Source(index_url=matrix.torch_index(tag))
+    if is_dgl(copy.name) and torch and (variant := dgl_variant(snapshot, copy)) != "cpu":
+        return Source(links=matrix.dgl_source(copy.version, torch.version, variant)[1])
+    if wheels == "pyg" and torch and tag:
+        return Source(links=torch.pyg_page)
+    return Source(build=wheels in ("pyg", "none"))

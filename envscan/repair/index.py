@@ -10,10 +10,12 @@ import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from envscan.model import ranges
 from envscan.model.facts.distributions import normalise
 from envscan.model.faults import Fault
+from envscan.model.request import Request
 from envscan.model.versions import series
 from envscan.repair.installers import Installer
 from envscan.system import children
@@ -25,6 +27,9 @@ MOST_RELEASES = 120
 _WHEELS_ONLY = ("--only-binary", ":all:")
 _CONDA_REFUSAL = r"(Could not solve|PackagesNotFoundError|UnsatisfiableError).*"
 _NETWORK_TROUBLE = ("Retrying (Retry(", "Could not fetch URL", "ProxyError", "SSLError")
+_QUIET = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
+
+Rehearse = Callable[[dict[str, str]], list[Fault]]  # from unpacked releases, by name, to the errors with them
 
 
 class UnreachableError(Exception):
@@ -43,22 +48,16 @@ class Index:
     def __init__(
         self,
         installer: Installer,
-        variables: Mapping[str, str],
-        working_folder: str,
+        request: Request,
         scratch: str,
-        announce: Callable[[], None],
-        rehearse: Callable[[dict[str, str]], list[Fault]],
+        say: Callable[[str], None],
+        rehearse: Rehearse,
     ) -> None:
-        self.installer, self._scratch, self._announce, self._rehearse = installer, scratch, announce, rehearse
-        quiet = {
-            "PIP_DISABLE_PIP_VERSION_CHECK": "1",
-            "PIP_NO_INPUT": "1",
-            "NO_COLOR": "1",
-            "UV_NO_WRAP": "1",
-        }
-        self._variables = {**variables, **quiet, "PIP_USER": "0", "PYTHONDONTWRITEBYTECODE": "1"}
+        self.installer, self._scratch, self._say, self._rehearse = installer, scratch, say, rehearse
+        self.title = f"index that {'uv' if installer.is_uv else 'pip'} is configured with"
+        self._variables = {**request.variables, **_QUIET, "PIP_USER": "0", "PYTHONDONTWRITEBYTECODE": "1"}
         # uv reads its settings from the working folder; pip would import the user's files from it.
-        self._folder = working_folder if installer.is_uv else scratch
+        self._folder = request.working_folder if installer.is_uv else scratch
         self._answers: dict[tuple[str, ...], children.Ended] = {}
         self._files: dict[str, str] = {}
         self.contacted = False
@@ -67,9 +66,8 @@ class Index:
         """The newest release within `specifier` that has a wheel for the target, or ""."""
         if not self.installer.is_uv:
             return next(iter(self.releases(name, specifier)), "")
-        ended = self._ask(
-            "compile", self._file([name + specifier]), "--no-deps", "--no-header", *_WHEELS_ONLY
-        )
+        wanted = self._file([name + specifier])
+        ended = self._ask("compile", wanted, "--no-deps", "--no-header", *_WHEELS_ONLY)
         found = re.search(r"^[\w.-]+==(\S+)", ended.output, re.MULTILINE)
         return found[1] if found and ended.status == 0 else ""
 
@@ -88,10 +86,8 @@ class Index:
     def unpack(self, name: str, version: str) -> str | None:
         """A folder that holds just this release."""
         folder = os.path.join(self._scratch, "releases", f"{name}-{version}")
-        quick = () if self.installer.is_uv else ("--no-compile",)
-        ended = self._ask(
-            "install", "--target", folder, "--no-deps", *quick, *_WHEELS_ONLY, f"{name}=={version}"
-        )
+        options = ("--no-deps", *(() if self.installer.is_uv else ("--no-compile",)), *_WHEELS_ONLY)
+        ended = self._ask("install", "--target", folder, *options, f"{name}=={version}")
         return folder if ended.status == 0 else None
 
     def faults_with(self, versions: Mapping[str, str]) -> list[Fault]:
@@ -115,13 +111,9 @@ class Index:
             raise self._refusal(ended.output)
         if self.installer.is_uv:
             added = re.findall(r"^ \+ ([\w.-]+)==(\S+)", ended.output, re.MULTILINE)
-        else:
-            with open(report, encoding="utf-8") as file:
-                added = [
-                    (item["metadata"]["name"], item["metadata"]["version"])
-                    for item in json.load(file)["install"]
-                ]
-        return {normalise(name): version for name, version in added}
+            return {normalise(name): version for name, version in added}
+        items = [item["metadata"] for item in json.loads(Path(report).read_bytes())["install"]]
+        return {normalise(item["name"]): item["version"] for item in items}
 
     def conda_refusal(self, dry_run: tuple[str, ...]) -> str:
         """Why conda's solver finds no solution, or "". Any other failure is left for the real run to tell."""
@@ -152,11 +144,7 @@ class Index:
         """Every pip lists the releases when it is asked for one that does not exist."""
         ended = self._ask("download", "--no-deps", *options, f"{name}==0.0.0.dev0+none")
         listing = re.search(r"\(from versions: ([^)]*)\)", ended.output)
-        if (
-            listing is None
-            and "No matching distribution" not in ended.output
-            and "conflict" not in ended.output
-        ):
+        if not (listing or "No matching distribution" in ended.output or "conflict" in ended.output):
             raise UnreachableError(_last_line(ended))
         versions = [version for version in (listing[1].split(", ") if listing else ()) if _is_final(version)]
         return versions[::-1]
@@ -165,8 +153,7 @@ class Index:
         text = "".join(f"{line}\n" for line in lines)
         if text not in self._files:
             self._files[text] = os.path.join(self._scratch, f"list-{len(self._files)}.txt")
-            with open(self._files[text], "w", encoding="utf-8") as file:
-                file.write(text)
+            Path(self._files[text]).write_text(text, "utf-8")
         return self._files[text]
 
     def _ask(self, verb: str, *arguments: str) -> children.Ended:
@@ -178,14 +165,13 @@ class Index:
         if command not in self._answers:
             if not self.contacted:
                 self.contacted = True
-                self._announce()
+                self._say(f"asking the {self.title} (--offline forbids this)")
             try:
                 ended = children.Child(command, variables, self._folder).wait(time.monotonic() + LONGEST_CALL)
             except OSError as error:
                 raise UnreachableError(f"{command[0]}: {error.strerror}") from error
-            if ended.status not in (0, 1) or (
-                ended.status and any(sign in ended.output for sign in _NETWORK_TROUBLE)
-            ):
+            troubled = ended.status and any(sign in ended.output for sign in _NETWORK_TROUBLE)
+            if troubled or ended.status not in (0, 1):
                 raise UnreachableError(_last_line(ended))
             self._answers[command] = ended
         return self._answers[command]

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from envscan.repair.plan import Action, Source, run
+from envscan.model.shells import Action, run
+from envscan.repair.plan import Source
 
 
 class Installer(NamedTuple):
@@ -16,7 +17,7 @@ class Installer(NamedTuple):
     def command(self, verb: str, *arguments: str) -> tuple[str, ...]:
         return (*self.program, verb, *self.aim, *arguments)
 
-    def install(self, *arguments: str, preview: bool = True) -> Action:
+    def install(self, *arguments: str, preview: bool = False) -> Action:
         dry_run = self.command("install", "--dry-run", *arguments) if preview and self.has_dry_run else ()
         return run(*self.command("install", *arguments), dry_run=dry_run)
 

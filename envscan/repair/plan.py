@@ -1,17 +1,21 @@
 """A repair as data. Nothing here is quoted for a shell yet."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, TypeVar
 
+from envscan.model import ranges
 from envscan.model.facts import Unchecked
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault
+from envscan.model.shells import Action, run
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]
 Faults = frozenset[int]  # positions in the list that was planned
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 class Source(NamedTuple):
@@ -40,23 +44,14 @@ class Change(NamedTuple):
     incidental: bool = False  # asked for by the installer alone
 
     @property
+    def target(self) -> str:
+        """The version that it will have; empty where the installer has yet to choose."""
+        return self.version or ranges.exact(self.specifier)
+
+    @property
     def requirement(self) -> str:
         resolved = self.version and not self.specifier.startswith("===")
         return f"{self.name}=={self.version}" if resolved else self.name + self.specifier
-
-
-class Action(NamedTuple):
-    """run: a command. copy, rename: FROM, TO. folder, discard: make one, or delete one that the plan made.
-    set: NAME, VALUE. unset: NAME.
-    """
-
-    kind: Literal["run", "copy", "rename", "folder", "discard", "set", "unset"]
-    arguments: tuple[str, ...]
-    dry_run: tuple[str, ...] = ()  # a command that shows what this one would change
-
-
-def run(*command: str, dry_run: tuple[str, ...] = ()) -> Action:
-    return Action("run", command, dry_run)
 
 
 def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> dict[str, str]:
@@ -79,9 +74,9 @@ class Stage(NamedTuple):
     kind: Literal["variable", "file", "backup", "fetch", "overlay", "remove", "install", "manifest"]
     title: str
     faults: Faults
-    actions: tuple[Action, ...]
-    undo: tuple[Action, ...] = ()
-    notes: tuple[str, ...] = ()
+    actions: Sequence[Action]
+    undo: Sequence[Action] = ()
+    notes: Sequence[str] = ()
     undo_note: str = ""  # what `undo` does not cover
     routine: bool = False  # a precaution or a convenience, left out of the short fix beside a finding
 
@@ -141,6 +136,13 @@ class Plan(NamedTuple):
 
 def faults_of(parts: Iterable[Change | Stage | Remark]) -> Faults:
     return frozenset(position for part in parts for position in part.faults)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 class ImpossibleError(Exception):

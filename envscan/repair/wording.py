@@ -1,34 +1,44 @@
-"""Changes in words."""
+"""A plan in words."""
 
 from collections.abc import Sequence
 
-from envscan.model import ranges
+from envscan.model.shells import Action, Shell
 from envscan.model.wording import listed
-from envscan.repair.plan import Change, Plan, undoing
-from envscan.repair.shells import Shell
+from envscan.repair.plan import Change, Plan, Stage, faults_of, undoing
 
 
-def describe(batch: Sequence[Change]) -> str:
-    """A stage's title."""
+def stage_for(
+    batch: Sequence[Change],
+    actions: Sequence[Action],
+    undo: Sequence[Action] = (),
+    notes: Sequence[str] = (),
+    undo_note: str = "",
+) -> Stage:
+    """A stage that is named after its changes."""
     asked = [change for change in batch if not change.incidental] or list(batch)
     verb = "Build" if asked[0].source.build else asked[0].kind.capitalize()
     more = f", with {len(batch) - len(asked)} more for them" if len(batch) > len(asked) else ""
-    return f"{verb} {listed([change.name for change in asked], 6)}{more}"
-
-
-def target_of(change: Change) -> str:
-    """The version that it will have, or failing that the range."""
-    return change.version or ranges.exact(change.specifier) or change.specifier or "a fitting release"
+    title = f"{verb} {listed([change.name for change in asked], 6)}{more}"
+    return Stage(
+        "remove" if asked[0].kind == "remove" else "install",
+        title,
+        faults_of(batch),
+        actions,
+        undo,
+        notes,
+        undo_note,
+    )
 
 
 def line(change: Change) -> str:
     """`numpy 2.1.3 -> 1.26.4 (verified: why)`."""
     name = f"{change.name} {change.old.version}" if change.old else change.name
-    what = {"remove": "removed", "reinstall": "installed afresh", "install": target_of(change)}[change.kind]
-    arrow = " -> " if change.kind == "install" and change.old else " " if change.kind == "install" else ": "
+    target = change.target or change.specifier or "a fitting release"
+    moved = f" -> {target}" if change.old else f" {target}"
+    what = {"remove": ": removed", "reinstall": ": installed afresh", "install": moved}[change.kind]
     new = "" if change.old else ", new"
     reason = ": ".join(filter(None, (change.basis, change.why)))
-    return f"{name}{arrow}{what}{new}" + (f" ({reason})" if reason else "")
+    return f"{name}{what}{new}" + (f" ({reason})" if reason else "")
 
 
 def starting(number: int, plan: Plan) -> str:

@@ -136,8 +136,8 @@ def __getattr__(name):
 """
     outline = python.outline_of(source)
     assert {"c", "_d", "f", "late"} <= outline.names and not {"gone", "inner"} & outline.names
-    assert "late" in outline.exported and "_d" not in outline.exported
+    assert outline.exports("late") and not outline.exports("_d")
     assert (outline.stars, outline.needs) == ([".e"], ["a.b", "_d", "hard.f"])
-    assert python.outline_of(b"__all__ = ['_a']\n_a = b = 1").exported == {"_a"}
+    assert list(filter(python.outline_of(b"__all__ = ['_a']\n_a = b = 1").exports, ["_a", "b"])) == ["_a"]
     assert python.outline_of(b"def") is None
     assert [python.absolute(name, "a.b") for name in (".", "..c", "...c", "c")] == ["a.b", "a.c", "", "c"]

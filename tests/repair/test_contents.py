@@ -2,7 +2,7 @@ import pytest
 
 from envscan.knowledge import removed
 from envscan.model import ranges
-from envscan.repair.contents import has_name, imports_name
+from envscan.sources.python.contents import has_name, imports_name
 from tests.support.envs import write
 from tests.support.sources import is_source
 
@@ -18,6 +18,7 @@ LAZY = "def __getattr__(name): ...\n"
         ({"__init__.py": LAZY + "TABLE = {'download': ['fetch']}"}, True),
         ({"__init__.py": "from .a import *", "a.py": "fetch = 1"}, True),
         ({"__init__.py": "from .a import *", "a.py": "__all__ = ['b']\nfetch = b = 1"}, False),
+        ({"__init__.py": "from .a import *", "a.py": "from .b import *", "b.py": "fetch = 1"}, True),
         ({"__init__.py": "from .a import *", "a.py": "from hub import *"}, False),
         ({"__init__.py": '"""fetch is gone."""\ndef other(fetch): fetch = 1'}, False),
         ({"__init__.py": LAZY + "GONE = {'fetch': 'use download instead'}"}, False),

@@ -3,7 +3,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from envscan.model import ranges
-from envscan.repair.names import nearest
+from envscan.repair.choosing.names import nearest
 
 BOUNDS = st.tuples(st.integers(1, 3), st.integers(0, 2)).map(lambda pair: "{}.{}".format(*pair))
 CLAUSES = st.builds(

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envscan.model.faults import Fault
+from envscan.model.shells import Action, Posix, PowerShell, run
 from envscan.output.plan_script import render
-from envscan.repair.plan import Action, Plan, Remark, Stage, run
-from envscan.repair.shells import Posix, PowerShell
+from envscan.repair.plan import Plan, Remark, Stage
 from tests.support.snapshots import snapshot
 
 NASTY = [

@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from envscan.model.errors import ScanError
-from envscan.repair.journal import Journal
 from envscan.repair.plan import Reach
+from envscan.repair.transaction.journal import Journal
 from tests.repair.workshop import UV, Workshop, hub_that_dropped_a_name
 from tests.support.envs import ENVSCAN, write
 
@@ -179,7 +179,7 @@ def churn(folder, choose, rounds):
 
 
 def test_any_change_is_undone_sealed_or_not(journal, tmp_path, monkeypatch):
-    monkeypatch.setattr("envscan.repair.journal._flush", lambda _: None)
+    monkeypatch.setattr("envscan.repair.transaction.journal._flush", lambda _: None)
     choose, env = random.Random(1), tmp_path / "env"
     for turn in range(40):
         churn(env, choose, 10)

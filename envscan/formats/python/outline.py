@@ -1,6 +1,7 @@
 """What one module defines and imports, for a caller that follows no import graph."""
 
 import ast
+from collections.abc import Callable
 from typing import NamedTuple
 
 from envscan.formats.python import parser
@@ -9,7 +10,7 @@ from envscan.formats.python.scanner import FALLBACK, TRY, names_of
 
 class Outline(NamedTuple):
     names: set[str]  # bound in any branch, or listed in the table of a lazy module
-    exported: set[str]  # those of `names` that a star import takes
+    exports: Callable[[str], bool]  # whether a star import takes a name, which may come from `stars`
     stars: list[str]  # the modules that it star-imports, as written
     needs: list[
         str
@@ -29,7 +30,7 @@ def outline_of(source: bytes) -> Outline | None:
         if not any(mark[:1] in (TRY, FALLBACK) for mark in guard.split("\n"))
         for name in names_of(written) or [""]
     ]
-    return Outline(names, _exported(tree, names), [each[0] for each in imports if each[1] == "*"], needs)
+    return Outline(names, _exports(tree), [each[0] for each in imports if each[1] == "*"], needs)
 
 
 def absolute(name: str, package: str) -> str:
@@ -42,11 +43,11 @@ def absolute(name: str, package: str) -> str:
     return f"{base}.{rest}" if base and rest else base
 
 
-def _exported(tree: ast.Module, names: set[str]) -> set[str]:
+def _exports(tree: ast.Module) -> Callable[[str], bool]:
     """An `__all__` that is computed may hold anything."""
     mentions = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node.id == "__all__"]
     for node in tree.body:
         match node:
             case ast.Assign(targets, ast.List(items) | ast.Tuple(items)) if targets == mentions:
-                return names & {each.value for each in items if isinstance(each, ast.Constant)}
-    return {name for name in names if mentions or not name.startswith("_")}
+                return {each.value for each in items if isinstance(each, ast.Constant)}.__contains__
+    return lambda name: bool(mentions) or not name.startswith("_")

@@ -3,10 +3,23 @@
 import os
 import re
 from itertools import groupby
-
-from envscan.repair.plan import Action
+from typing import Literal, NamedTuple
 
 _PROGRAMS = {"copy": "cp -p", "rename": "mv", "folder": "mkdir -p", "discard": "rm -rf", "unset": "unset"}
+
+
+class Action(NamedTuple):
+    """run: a command. copy, rename: FROM, TO. folder, discard: make one, or delete one that the plan made.
+    set: NAME, VALUE. unset: NAME.
+    """
+
+    kind: Literal["run", "copy", "rename", "folder", "discard", "set", "unset"]
+    arguments: tuple[str, ...]
+    dry_run: tuple[str, ...] = ()  # a command that shows what this one would change
+
+
+def run(*command: str, dry_run: tuple[str, ...] = ()) -> Action:
+    return Action("run", command, dry_run)
 
 
 class Posix:
@@ -39,6 +52,22 @@ class Posix:
         program = _PROGRAMS[action.kind]
         dashed = any(word.startswith("-") for word in action.arguments)
         return " ".join([program, *(["--"] if dashed else []), *words])
+
+    def with_variables(self, command: str, home: str, user: str, has_variable: bool) -> str:
+        """`command`, in which the shell fills in its user's home folder and name for `home` and `user`."""
+        quote = ""
+
+        def expand(match: re.Match[str]) -> str:
+            nonlocal quote
+            if match[0] in ("'", '"'):
+                quote = "" if quote == match[0] else quote or match[0]
+                return match[0]
+            value = "${HOME}" if match["home"] else "${USER}" if has_variable else "$(id -un)"
+            return value if quote == '"' else f'{quote}"{value}"{quote}'
+
+        own_home = rf"(?<![\w.~+-]){re.escape(home)}(?![\w@~+-]|\.\w)" if home else "(?!)"
+        own_name = rf"(?:(?<=/)|(?<=[a-z\d][_.-])){user}(?![^\W_])"
+        return re.sub(rf"['\"]|(?P<home>{own_home})|{own_name}", expand, command)
 
 
 class PowerShell:
@@ -74,6 +103,15 @@ class PowerShell:
             "set": f"$env:{action.arguments[0]} = {last}",
             "unset": f"$env:{action.arguments[0]} = $null",
         }[action.kind]
+
+    def with_variables(self, command: str, home: str, user: str, has_variable: bool) -> str:
+        def expand(string: re.Match[str]) -> str:
+            pieces = re.split(rf"((?i:{re.escape(home)})|(?<=\\){user})(?![^\W_])", string[1])
+            terms = [f"'{piece}'" if piece else "" for piece in pieces]
+            terms[1::2] = ("$env:USERNAME" if piece == user else "$HOME" for piece in pieces[1::2])
+            return f"({' + '.join(filter(None, terms))})" if pieces[1:] else string[0]
+
+        return re.sub(r"'((?:[^']|'')*)'", expand, command) if home else command
 
 
 Shell = Posix | PowerShell

@@ -5,9 +5,9 @@ import time
 from collections.abc import Iterator
 
 from envscan.model.request import Request
-from envscan.repair.journal import is_environment
-from envscan.repair.live_disk import record_of
+from envscan.repair.disk import Disk
 from envscan.repair.plan import Plan, Reach
+from envscan.repair.transaction.journal import is_environment
 from envscan.sources.python import interpreter, target
 from envscan.sources.python.integrity.files import is_binary
 
@@ -24,24 +24,24 @@ def prefix_of(request: Request) -> str:
     return interpreter.probe(python, request.variables, request.working_folder, deadline, lambda: None).prefix
 
 
-def reach_of(plan: Plan) -> Reach | None:
+def reach_of(plan: Plan, disk: Disk) -> Reach | None:
     """None where the plan changes no file."""
     commands = [action.arguments for action in plan.actions if action.kind == "run"]
     roots: list[str] = []
-    for path in sorted(set(_roots(plan))) if commands else ():
+    for path in sorted(set(_roots(plan, disk))) if commands else ():
         if not _is_inside(path, roots):
             roots.append(path)
     renames = [tuple(map(_real, action.arguments)) for action in plan.actions if action.kind == "rename"]
     renames = [pair for pair in renames if not _is_inside(pair[0], roots)]
     # pip and conda unlink a file before they write it. Poetry does not, nor does uv where it copies.
     copies = [copy for copy in plan.snapshot.installed().values() if copy.installer == "uv"]
-    linked = any(_is_linked(copy.location, copy.metadata, "METADATA") for copy in copies)
+    linked = any(disk.is_linked(copy.location, copy.metadata, "METADATA") for copy in copies)
     tools = {os.path.basename(word) for command in commands for word in command}
     overwritten = "poetry" in tools or (not linked and not tools.isdisjoint(("uv", "pixi")))
     return Reach(roots, renames, overwritten) if roots or renames else None
 
 
-def _roots(plan: Plan) -> Iterator[str]:
+def _roots(plan: Plan, disk: Disk) -> Iterator[str]:
     python, management = plan.snapshot.interpreter, plan.snapshot.management
     if python is None:
         return
@@ -73,7 +73,7 @@ def _roots(plan: Plan) -> Iterator[str]:
     for change in plan.changes:
         if (old := change.old) and old.location in sites:
             # Data files, and whatever lies behind a linked folder.
-            files = (_real(os.path.join(old.location, name)) for name in record_of(old))
+            files = (_real(os.path.join(old.location, name)) for name in disk.record(old))
             yield from (file for file in files if not os.path.isdir(file))
         yield from _built_in(change.source.direct)
 
@@ -94,8 +94,3 @@ def _real(path: str) -> str:
 
 def _is_inside(path: str, roots: list[str]) -> bool:
     return any(path == root or path.startswith(root + os.sep) for root in roots)
-
-
-def _is_linked(*parts: str) -> bool:
-    path = os.path.join(*parts)
-    return os.path.isfile(path) and os.stat(path).st_nlink > 1

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from envscan.repair import wheels
+from envscan.model.shells import Action, run
+from envscan.model.versions import series
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
-from envscan.repair.plan import Action, Change, Source, Stage, faults_of, run
-from envscan.repair.surroundings import holds_secret, paths, setting
+from envscan.repair.plan import Change, Source, Stage, faults_of
+from envscan.repair.stages import wheels
+from envscan.repair.stages.variables import holds_secret, setting
 
 # A venv made from a venv inherits nothing from it. addsitedir also runs the base's .pth files.
 _INHERIT = (
@@ -17,8 +19,7 @@ _INHERIT = (
 
 
 def is_needed(draft: Draft) -> bool:
-    management = draft.snapshot.management
-    return management.externally_managed or not management.writable
+    return draft.management.externally_managed or not draft.management.writable
 
 
 def _home(draft: Draft) -> str:
@@ -27,12 +28,8 @@ def _home(draft: Draft) -> str:
 
 
 def stages(draft: Draft, changes: Sequence[Change], variables: Mapping[str, str]) -> Iterator[Stage]:
-    python, path, faults = draft.interpreter, paths(draft), faults_of(changes)
-    name = (
-        "python{}.{}".format(*python.version_info)
-        if python.kind == "system"
-        else path.basename(python.prefix)
-    )
+    python, path, faults = draft.interpreter, draft.paths, faults_of(changes)
+    name = f"python{series(python.version)}" if python.kind == "system" else path.basename(python.prefix)
     folder = draft.disk.unused(path.join(_home(draft), f"{name}-overlay"))
     programs = path.join(folder, "Scripts" if python.platform == "win32" else "bin")
     own = path.join(programs, "python.exe" if python.platform == "win32" else "python")
@@ -43,32 +40,19 @@ def stages(draft: Draft, changes: Sequence[Change], variables: Mapping[str, str]
     options = ["--system-site-packages"] if inherits else []
     if "pip" in draft.present:
         options.append("--without-pip")  # which Debian cannot supply without python3-venv
-    elif borrowed := draft.disk.borrowed_pip():
+    elif borrowed := wheels.borrowed_pip(draft):
         options.append("--without-pip")
         installer = Installer(tuple(own if word == python.executable else word for word in borrowed))
     actions = [run(python.executable, "-m", "venv", *options, folder)]
     actions += [run(own, "-c", _INHERIT, python.site_packages)] if on_venv else []
-    state = "externally managed" if draft.snapshot.management.externally_managed else "read-only"
+    state = "externally managed" if draft.management.externally_managed else "read-only"
     note = f"The environment is {state} and stays as it is. From now on, run your jobs with {own}."
-    undo = (Action("discard", (folder,)),)
-    yield Stage(
-        "overlay",
-        f"Make an environment of your own on top of it, in {folder}",
-        faults,
-        tuple(actions),
-        undo,
-        (note,),
-    )
+    title = f"Make an environment of your own on top of it, in {folder}"
+    yield Stage("overlay", title, faults, actions, [Action("discard", (folder,))], [note])
     from_index = [change._replace(source=Source()) if change.source.conda else change for change in changes]
-    yield from wheels.install_stages(draft, installer, from_index, preview=False)
+    yield from wheels.install_stages(draft, installer, from_index, in_place=False)
     before = variables.get("PATH")
-    if before is None or holds_secret(before):
-        return
-    yield Stage(
-        "variable",
-        "Use that environment in this shell",
-        faults,
-        (setting("PATH", programs + path.pathsep + before), setting("VIRTUAL_ENV", folder)),
-        (setting("PATH", before), setting("VIRTUAL_ENV", variables.get("VIRTUAL_ENV"))),
-        routine=True,
-    )
+    if before is not None and not holds_secret(before):
+        use = [setting("PATH", programs + path.pathsep + before), setting("VIRTUAL_ENV", folder)]
+        undo = [setting(each, variables.get(each)) for each in ("PATH", "VIRTUAL_ENV")]
+        yield Stage("variable", "Use that environment in this shell", faults, use, undo, routine=True)

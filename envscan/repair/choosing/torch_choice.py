@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from envscan.knowledge import matrix
+from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.versions import compare, major, numbers, series
-from envscan.repair import companions, family
+from envscan.repair import family
+from envscan.repair.choosing import companions
 from envscan.repair.draft import Draft
 from envscan.repair.family import Torch
-from envscan.repair.plan import Faults, ImpossibleError, Source
+from envscan.repair.plan import ImpossibleError, Source
 
 
 class Build(NamedTuple):
@@ -51,7 +53,7 @@ def _source(draft: Draft, build: Build) -> Source:
     return Source(index_url=matrix.torch_index(build.variant))
 
 
-def replace_torch(draft: Draft, specifier: str, faults: Faults) -> None:
+def replace_torch(draft: Draft, specifier: str) -> None:
     """Replace or install torch, and bring along every package that is built for it."""
     before = draft.torch
     if before and not (before.variant == "cpu" or matrix.cuda_of(before.variant)):
@@ -63,7 +65,7 @@ def replace_torch(draft: Draft, specifier: str, faults: Faults) -> None:
             raise ImpossibleError(
                 f"torch{specifier} is needed here, but another step needs {before.version}."
             )
-        draft.install("torch", "", faults)
+        draft.install("torch", "")
         return
     build = min(_usable(draft, specifier), key=lambda each: _cost(draft, each))
     copy = draft.present.get("torch")
@@ -71,14 +73,14 @@ def replace_torch(draft: Draft, specifier: str, faults: Faults) -> None:
     source = Source(conda=True) if by_conda else _source(draft, build)
     pin = companions.exactly(build.version, build.variant, source, copy)
     draft.torch = Torch(build.version, build.variant, source, pin)
-    draft.install("torch", pin, faults, _reason(draft, build), "verified", source)
+    draft.install("torch", pin, _reason(draft, build), "verified", source)
     if before and not by_conda:
-        _drop_cuda_wheels(draft, before, faults)
+        _drop_cuda_wheels(draft, before)
     for name in _followers(draft, before, build):
         try:
-            companions.match_torch(draft, name, faults)
+            companions.match_torch(draft, name)
         except ImpossibleError as error:
-            draft.note(faults, f"{name} cannot follow the new torch. {error}")
+            draft.note(f"{name} cannot follow the new torch. {error}")
 
 
 def _usable(draft: Draft, specifier: str) -> list[Build]:
@@ -109,7 +111,10 @@ def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[
         yield f"exist for Python {series(python)}", lambda build: build.version in versions
     libc, _, glibc = draft.interpreter.libc.partition(" ")
     if libc == "glibc" and compare(glibc, "2.28") < 0:
-        yield f"run on glibc {glibc}", lambda build: _runs_on_old_glibc(build)
+        yield (
+            f"run on glibc {glibc}",
+            lambda build: compare(build.version, "2.7") < 0 and build.variant != "cu126",
+        )
     gpus = {gpu.capability: gpu.name for gpu in draft.snapshot.machine.gpus if gpu.visible and gpu.capability}
     for capability, name in gpus.items():
 
@@ -131,10 +136,6 @@ def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[
         yield "differ from the installed one", lambda build: build != current
 
 
-def _runs_on_old_glibc(build: Build) -> bool:
-    return compare(build.version, "2.7") < 0 and build.variant != "cu126"
-
-
 def _driver_fit(draft: Draft, build: Build) -> matrix.DriverFit:
     driver, cuda = draft.snapshot.machine.driver, matrix.cuda_of(build.variant)
     return (
@@ -148,7 +149,7 @@ def _cost(draft: Draft, build: Build) -> tuple[object, ...]:
     upset = sum(
         not ranges.admits(demand, build.version)
         for copy, demand in draft.demands("torch")
-        if copy.name not in family.PARTNERS
+        if not package(copy.name).partner
     )
     has_dgl = any(map(family.is_dgl, draft.present))
     upset += has_dgl and not matrix.dgl_releases_for(build.version)
@@ -178,43 +179,37 @@ def _reason(draft: Draft, build: Build) -> str:
 
 def _followers(draft: Draft, before: Torch | None, build: Build) -> list[str]:
     """The packages that the new torch would break."""
-    same_release = before is not None and compare(before.version, build.version) == 0
-    compiled = [name for name in draft.present if family.is_compiled(name)]
-    compiled += [each.name for each in draft.snapshot.builds.companions if each.torch]
-    if not same_release:
-        made_for = {
-            name: companions.torch_of(draft, name) for name in compiled if name not in family.PARTNERS
-        }
-        compiled = [
-            n for n in compiled if not (made_for.get(n) and ranges.admits(made_for[n], build.version))
-        ]
-    else:
-        on_cpu = {each.name for each in draft.snapshot.builds.companions if each.accelerator == "cpu"}
-        compiled = [name for name in compiled if name in family.PARTNERS or name not in on_cpu]
+    records = draft.snapshot.builds.companions
+    compiled = [name for name in draft.present if package(name).follows_torch]
+    compiled += [each.name for each in records if each.torch]
+
+    def survives(name: str) -> bool:
+        if before and compare(before.version, build.version) == 0:
+            return any(each.name == name and each.accelerator == "cpu" for each in records)
+        return bool(made_for := companions.torch_of(draft, name)) and ranges.admits(made_for, build.version)
+
+    compiled = [name for name in compiled if package(name).partner or not survives(name)]
     pinned = [
         copy.name for copy, demand in draft.demands("torch") if not ranges.admits(demand, build.version)
     ]
     return [name for name in dict.fromkeys(compiled + pinned) if name in draft.present]
 
 
-def _drop_cuda_wheels(draft: Draft, before: Torch, faults: Faults) -> None:
+def _drop_cuda_wheels(draft: Draft, before: Torch) -> None:
     """NVIDIA's wheels for two CUDA majors own the same files, so the old torch's have to go first."""
     assert draft.torch
     old, new = (major(matrix.cuda_of(torch.variant)) for torch in (before, draft.torch))
     if old is None or new is None or old == new:
         return
-    needed = {
-        requirement.name
-        for copy in draft.present.values()
-        for requirement in copy.requires
-        if copy.name != "torch" and not copy.name.startswith(("nvidia-", "cuda-"))
-    }
-    for requirement in draft.present["torch"].requires:
-        copy = draft.present.get(requirement.name)
+    others = [
+        each for each in draft.present.values() if each.name != "torch" and not package(each.name).cuda_wheel
+    ]
+    needed = {requirement.name for copy in others for requirement in copy.requires}
+    for name in (requirement.name for requirement in draft.present["torch"].requires):
         if (
-            copy
-            and copy.name.startswith("nvidia-")
-            and copy.name.endswith(f"-cu{old}")
-            and copy.name not in needed
+            name in draft.present
+            and name not in needed
+            and package(name).cuda_wheel
+            and name.endswith(f"-cu{old}")
         ):
-            draft.remove(copy, faults, "only the old torch uses it")
+            draft.remove(draft.present[name], "only the old torch uses it")

@@ -8,11 +8,12 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
-import envscan
+from envscan import repair
 from envscan.model.errors import ScanError
 from envscan.model.redact.secrets import MASK, without_secrets
-from envscan.repair import contents
+from envscan.repair.disk import Disk
 from envscan.system import interruptions
 
 _URL = r"\w+://[^\s\"';]+"
@@ -20,14 +21,14 @@ _URL = r"\w+://[^\s\"';]+"
 
 def own(*arguments: str) -> tuple[str, ...]:
     """The command of repair/__main__.py. The user's folder and variables may be what is broken."""
-    home = os.path.dirname(os.path.dirname(os.path.abspath(envscan.__file__)))
+    home = str(Path(os.path.abspath(repair.__file__)).parents[2])
     found_by_user = home in (site.USER_SITE, *os.environ.get("PYTHONPATH", "").split(os.pathsep))
-    return (sys.executable, "-B" if found_by_user else "-IB", "-m", __package__, *arguments)
+    return (sys.executable, "-B" if found_by_user else "-IB", "-m", repair.__name__, *arguments)
 
 
 def with_credentials(command: Sequence[str], files: Sequence[str]) -> list[str]:
     """Each masked URL, as one of `files` spells it."""
-    urls = [url for file in files for url in re.findall(_URL, contents.read(file).decode("utf-8", "replace"))]
+    urls = [url for file in files for url in re.findall(_URL, Disk(os.environ).text(file))]
     spelled = {masked: url for url in urls if MASK in (masked := without_secrets(url))}
     longest_first = sorted(spelled, key=len, reverse=True)
     words = []

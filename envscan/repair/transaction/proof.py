@@ -7,9 +7,9 @@ from typing import NamedTuple
 from envscan.model.errors import ScanError
 from envscan.model.facts.trials import Trial
 from envscan.model.request import Request, Scanner
-from envscan.repair import to_mend
+from envscan.model.shells import Shell
+from envscan.repair.choosing.solver import to_mend
 from envscan.repair.plan import Plan, with_settings
-from envscan.repair.shells import Shell
 from envscan.sources.proofs.trials import run_trials
 
 Tell = Callable[[str], None]

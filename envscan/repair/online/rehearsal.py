@@ -1,22 +1,67 @@
 """Scan the environment as if the planned releases were installed. They are only read, never imported."""
 
 import os
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
-from envscan.knowledge import removed
+from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Fault, Install, MatchTorch, RestoreName
+from envscan.model.faults import Fault, Install, MatchTorch, RestoreName, Step
 from envscan.model.request import Request, Scanner
 from envscan.model.versions import numbers, series
+from envscan.repair.choosing.names import removal_of
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
-from envscan.repair.family import PARTNERS
-from envscan.repair.index import Index
+from envscan.repair.family import is_torch_or_partner
+from envscan.repair.index import Index, UnreachableError
+from envscan.repair.online.resolve import resolved
+from envscan.repair.stages.wheels import installer_for
 
 MOST_ROUNDS = 5
 
 
-def errors(scanner: Scanner, request: Request, before: Snapshot, folders: Mapping[str, str]) -> list[Fault]:
+def with_index(
+    scanner: Scanner, request: Request, offline: Draft, faults: list[Fault], say: Callable[[str], None]
+) -> tuple[Draft, list[Fault], str]:
+    """A better draft than `offline`, the faults with those that it would uncover, and a note on the index."""
+    installer = installer_for(offline)
+    if installer.first:
+        return offline, faults, ""
+    with tempfile.TemporaryDirectory(prefix="envscan-", ignore_cleanup_errors=True) as scratch:
+        rehearse = partial(_errors, scanner, request, offline.snapshot)
+        index = Index(installer, request, os.path.realpath(scratch), say, rehearse)
+        try:
+            draft, faults = _rehearsed(offline, faults, index)
+        except UnreachableError as error:
+            say(f"the index did not answer, so the plan is made without it: {error}")
+            return offline, faults, f"The {index.title} did not answer; no version is checked."
+    return draft, faults, f"Versions were looked up in the {index.title}." if index.contacted else ""
+
+
+def _rehearsed(offline: Draft, faults: list[Fault], index: Index) -> tuple[Draft, list[Fault]]:
+    """Plan, scan what the plan would leave, and plan again with what that shows."""
+    rejected: dict[str, str] = {}
+    best: tuple[Draft, list[Fault], list[Fault]] | None = None
+    for _ in range(MOST_ROUNDS):
+        draft = resolved(offline, faults, index, rejected)
+        if best and len(draft.left) > len(best[0].left):
+            break
+        errors = _remaining(draft, index, faults)
+        if best is None or len(errors) < len(best[2]):
+            best = draft, faults, errors
+        more = _learn(draft, errors, faults, rejected)
+        if not more and rejected == draft.rejected:
+            break
+        faults = [*faults, *more]
+    assert best
+    draft, faults, errors = best
+    for error in errors:
+        draft.leave(f"A scan of the planned releases still finds this: {error.summary}", frozenset())
+    return draft, faults
+
+
+def _errors(scanner: Scanner, request: Request, before: Snapshot, folders: Mapping[str, str]) -> list[Fault]:
     """`folders` holds one release each, by name."""
     assert before.interpreter
     entries = [*folders.values(), *filter(None, [request.variables.get("PYTHONPATH")])]
@@ -39,9 +84,8 @@ def _table_confirms(fault: Fault, snapshot: Snapshot) -> bool:
     installed = snapshot.installed()
     return fault.if_reproduced == "error" and any(
         isinstance(step, RestoreName)
-        and (row := removed.removal(step.provider, step.module, step.name))
         and step.provider in installed
-        and ranges.admits(f">={row.removed_in}", installed[step.provider].version)
+        and removal_of(step, installed[step.provider])
         for step in (fault.steps if fault.trial else ())
     )
 
@@ -71,13 +115,11 @@ def _staged(draft: Draft) -> dict[str, str]:
     return {
         change.name: change.version
         for change in draft.changes.values()
-        if change.version
-        and change.source == DEFAULT_SOURCE
-        and not change.name.startswith(("nvidia-", "cuda-"))
+        if change.version and change.source == DEFAULT_SOURCE and not package(change.name).cuda_wheel
     }
 
 
-def remaining(draft: Draft, index: Index, faults: Sequence[Fault]) -> list[Fault]:
+def _remaining(draft: Draft, index: Index, faults: Sequence[Fault]) -> list[Fault]:
     """The errors that blame a planned release, and that no other kind of step is going to mend."""
     staged = _staged(draft)
     if not staged or draft.moves("torch"):
@@ -88,15 +130,12 @@ def remaining(draft: Draft, index: Index, faults: Sequence[Fault]) -> list[Fault
         error
         for error in index.faults_with(staged)
         if not set(error.packages).isdisjoint(staged) and unstaged.isdisjoint(error.packages)
-        if (error.id, error.packages) not in old or _has_steps_on_packages(error)
+        if (error.id, error.packages) not in old
+        or any(isinstance(step, (Install, MatchTorch, RestoreName)) for step in error.steps)
     ]
 
 
-def _has_steps_on_packages(fault: Fault) -> bool:
-    return any(isinstance(step, (Install, MatchTorch, RestoreName)) for step in fault.steps)
-
-
-def learn(
+def _learn(
     draft: Draft, found: Sequence[Fault], faults: Sequence[Fault], rejected: dict[str, str]
 ) -> list[Fault]:
     """Return the errors that a further change mends; for the others, add the release to `rejected`."""
@@ -116,7 +155,7 @@ def learn(
     return more
 
 
-def _is_further(step: object, staged: Mapping[str, str]) -> bool:
+def _is_further(step: Step, staged: Mapping[str, str]) -> bool:
     if isinstance(step, RestoreName):
-        return step.provider not in ("torch", *PARTNERS, *staged)
+        return step.provider not in staged and not is_torch_or_partner(step.provider)
     return isinstance(step, Install) and step.name != "torch"

@@ -17,9 +17,9 @@ from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from envscan.model.errors import ScanError
-from envscan.repair import trees
 from envscan.repair.plan import Reach
-from envscan.repair.trees import Entry, Listing
+from envscan.repair.transaction import trees
+from envscan.repair.transaction.trees import Entry, Listing
 
 STORE = "envscan-backup"
 # conda's cache and its other environments, and what running services write.

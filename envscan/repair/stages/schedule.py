@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from envscan.model.facts.distributions import Distribution
 from envscan.model.faults import Fault
-from envscan.repair import conda, overlay, projects, surroundings, wheels
 from envscan.repair.draft import Draft
-from envscan.repair.family import is_compiled
-from envscan.repair.plan import Change, Plan, Remark, Stage, faults_of
+from envscan.repair.plan import Change, Plan, Stage, faults_of
+from envscan.repair.stages import conda, files, overlay, projects, wheels
+from envscan.repair.stages.variables import variable_stages
 
 # No installer removes a copy from these, and none can put one ahead of it.
 _AHEAD = ("working folder", "PYTHONPATH")
@@ -15,23 +15,18 @@ _AHEAD = ("working folder", "PYTHONPATH")
 
 def schedule(draft: Draft, faults: Sequence[Fault], variables: Mapping[str, str]) -> Plan:
     """Variables and files come first: what breaks the job may break the installer too."""
-    stages = [
-        *surroundings.variable_stages(draft, faults, variables),
-        *surroundings.set_aside_stages(draft, faults),
-    ]
+    stages = [*variable_stages(draft, faults, variables), *files.set_aside_stages(draft, faults)]
     changes = list(draft.changes.values())
     renamed = {action.arguments[0] for stage in stages for action in stage.actions if action.kind == "rename"}
     for copy, change in _in_the_way(draft, changes).items():
-        if surroundings.paths(draft).join(copy.location, copy.metadata) not in renamed:
-            stages += surroundings.eviction(draft, copy, change.faults)
+        if draft.paths.join(copy.location, copy.metadata) not in renamed:
+            stages += files.eviction(draft, copy, change.faults)
     removals = [change for change in draft.removals if change.old and not _is_evicted(draft, change.old)]
     if overlay.is_needed(draft):
         stages += _protected(draft, changes, removals, variables)
     else:
         stages += _in_place(draft, changes, removals)
-    every = sorted(
-        [*draft.removals, *changes], key=lambda change: (change.name != "torch", change.incidental)
-    )
+    every = sorted([*draft.removals, *changes], key=lambda each: (each.name != "torch", each.incidental))
     notes, left = tuple(dict.fromkeys(draft.notes)), tuple(dict.fromkeys(draft.left))
     return Plan(draft.snapshot, tuple(faults), tuple(stages), tuple(every), notes, left)
 
@@ -40,7 +35,7 @@ def _is_evicted(draft: Draft, copy: Distribution) -> bool:
     """An installer removes only the copy that wins, and only from its own folders."""
     if copy.origin == "user site":
         has_pip = "pip" in draft.snapshot.installed() and draft.interpreter.kind not in ("venv", "uv")
-        return draft.snapshot.management.externally_managed or copy.status != "active" or not has_pip
+        return draft.management.externally_managed or copy.status != "active" or not has_pip
     return copy.origin in (*_AHEAD, ".pth") or (copy.status != "active" and not copy.conda)
 
 
@@ -49,14 +44,9 @@ def _in_the_way(draft: Draft, changes: Sequence[Change]) -> dict[Distribution, C
     for change in changes:
         if change.old and change.old.origin in _AHEAD and not change.old.editable:
             found[change.old] = change
-        if not overlay.is_needed(draft):
-            found.update(
-                {
-                    c: change
-                    for c in draft.copies(change.name)
-                    if c.status == "leftover" and c.installer != "conda"
-                }
-            )
+        for copy in () if overlay.is_needed(draft) else draft.copies(change.name):
+            if copy.status == "leftover" and copy.installer != "conda":
+                found[copy] = change
     return found
 
 
@@ -70,38 +60,27 @@ def _protected(
     for change in removals:
         if change not in own:
             text = f"Only the environment's owner can remove {change.name} from {draft.interpreter.prefix}."
-            draft.left.append(Remark(change.faults, text))
+            draft.leave(text, change.faults)
     if changes:
         yield from overlay.stages(draft, changes, variables)
 
 
-def is_condas(draft: Draft, change: Change) -> bool:
-    """A package in conda-meta is conda's to change, unless it must match a torch that is not."""
-    if change.name in draft.not_in_conda:
-        return False
-    if change.source.conda or change.kind == "remove":
-        return change.source.conda or conda.package_of(draft, change) is not None
-    for_wheel_torch = is_compiled(change.name) and draft.torch is not None and not draft.torch.source.conda
-    return conda.package_of(draft, change) is not None and not for_wheel_torch and not any(change.source)
-
-
 def _in_place(draft: Draft, changes: list[Change], removals: list[Change]) -> Iterator[Stage]:
-    installer, management = wheels.installer_for(draft), draft.snapshot.management
-    locked, pixi = projects.is_locked(draft), management.manager == "pixi" and bool(management.manifest)
-    declared = [each for each in removals if locked and draft.disk.declared(management.manifest, each.name)]
+    installer, locked = wheels.installer_for(draft), projects.is_locked(draft)
+    pixi = locked and draft.management.manager == "pixi"
+    declared = [each for each in removals if locked and projects.declared(draft, each.name) is not None]
     required = [each for each in changes if locked and each.kind == "install" and not each.source.build]
     changes = [change for change in changes if change not in required]
     removals = [change for change in removals if change not in declared]
     for change in removals if locked else ():
-        draft.note(
-            change.faults, f"If the lock file lists {change.name}, drop what requires it, or it will return."
-        )
+        text = f"If the lock file lists {change.name}, drop what requires it, or it will return."
+        draft.note(text, change.faults)
 
-    by_conda = [change for change in changes if is_condas(draft, change)]
+    by_conda = [change for change in changes if conda.is_condas(draft, change)]
     by_pip = [change for change in changes if change not in by_conda]
     # The other tool's copy goes first, or its records would outlive its files.
     not_condas = [each for each in by_conda + required if each.old and _is_wheel_in_the_way(draft, each)]
-    from_pip = [each for each in removals if not is_condas(draft, each) or conda.is_overwritten(each)]
+    from_pip = [each for each in removals if not conda.is_condas(draft, each) or conda.is_overwritten(each)]
     from_conda = [each for each in removals if each not in from_pip]
     from_pip += [each._replace(kind="remove") for each in not_condas]
     from_conda += [each for each in by_pip if conda.package_of(draft, each)]
@@ -117,10 +96,7 @@ def _in_place(draft: Draft, changes: list[Change], removals: list[Change]) -> It
         yield conda.removal_stage(draft, from_conda)
     yield from projects.stages(draft, required, declared) if locked else ()
     if pixi:
-        again = [
-            *by_conda,
-            *(each for each in required if each in not_condas and each.old and each.old.conda),
-        ]
+        again = by_conda + [each for each in required if each in not_condas and conda.is_overwritten(each)]
         yield from [projects.pixi_reinstall(draft, again)] if again else []
     else:
         yield from conda.install_stages(draft, by_conda, fetched=bool(from_pip or from_conda))
@@ -129,6 +105,6 @@ def _in_place(draft: Draft, changes: list[Change], removals: list[Change]) -> It
 
 def _is_wheel_in_the_way(draft: Draft, change: Change) -> bool:
     assert change.old
-    if not is_condas(draft, change) or not draft.is_removable(change.old):
+    if not conda.is_condas(draft, change) or not draft.is_removable(change.old):
         return False
     return change.old.conda is None or conda.is_overwritten(change)

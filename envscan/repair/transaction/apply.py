@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Mapping
 
 from envscan.model.request import Request, Scanner
-from envscan.repair import commands, wording
+from envscan.model.shells import Action, Shell
+from envscan.repair import wording
 from envscan.repair.index import LONGEST_CALL
-from envscan.repair.journal import Journal, Undone
-from envscan.repair.plan import Action, Plan, with_settings
-from envscan.repair.proof import Applied, prove
-from envscan.repair.shells import Shell
+from envscan.repair.plan import Plan, with_settings
+from envscan.repair.transaction import commands
+from envscan.repair.transaction.journal import Journal, Undone
+from envscan.repair.transaction.proof import Applied, prove
 from envscan.system import children, interruptions
 
 # Each installer's own switch: they then use their caches and local folders alone.

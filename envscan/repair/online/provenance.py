@@ -2,16 +2,15 @@
 
 import email.parser
 import glob
-import os
 
 from envscan.formats.record import sha256_of
+from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import Distribution
-from envscan.repair import contents, family
+from envscan.repair.disk import Disk
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index
-from envscan.repair.live_disk import record_of
 from envscan.repair.plan import Change, ImpossibleError
-from envscan.repair.schedule import is_condas
+from envscan.repair.stages.conda import is_condas
 
 _OF_A_PROJECT = ("Summary", "Home-page", "Project-URL", "Author", "Author-email", "Maintainer-email")
 _PLACEHOLDERS = {"", "UNKNOWN", "Add your description here", "Your Name", "you@example.com"}
@@ -23,34 +22,32 @@ def check_index(draft: Draft, index: Index) -> None:
         old = change.old
         if old is None or old.editable or old.conda or old.installer in ("system", "debian", "rpm"):
             continue
-        if change.source != DEFAULT_SOURCE or is_condas(draft, change) or _is_well_known(old.name):
+        if change.source != DEFAULT_SOURCE or is_condas(draft, change):
             continue
-        if doubt := _doubt(change, old, index):
+        # Their public names are their makers', and their wheels take gigabytes.
+        is_well_known = package(old.name).well_known or package(old.name).wheels == "torch"
+        if not is_well_known and (doubt := _doubt(draft.disk, change, old, index)):
             raise ImpossibleError(
                 f"{old.name} {old.version} may be a private package, and is left as it is: {doubt}. "
                 "Configure the index that it came from (PIP_INDEX_URL, UV_DEFAULT_INDEX), and try again."
             )
 
 
-def _is_well_known(name: str) -> bool:
-    """Their public names are their makers', and their wheels take gigabytes."""
-    return name in family.ON_TORCH_INDEX or name.startswith("nvidia-") or name == "triton"
-
-
-def _doubt(change: Change, old: Distribution, index: Index) -> str:
-    ours, theirs = _marks(old), None
+def _doubt(disk: Disk, change: Change, old: Distribution, index: Index) -> str:
+    ours, theirs = _marks(disk, old), None
     if change.kind == "install":
         version = change.version or index.newest(old.name, change.specifier)
         new = _release(index, old.name, version) if version else None
-        theirs = _marks(new) if new else set()
+        theirs = _marks(disk, new) if new else set()
         if ours & theirs:
             return ""
     same = _release(index, old.name, old.version)
     if same is None:
         return "" if ours == theirs else "the index has no wheel of that version to compare it with"
     # A wheel for another platform may have other sources.
-    alike = _sources(old).items() <= _sources(same).items() or (ours and _tags(old) != _tags(same))
-    described_alike = not ours or ours & _marks(same)
+    tags = [_fields(disk, each, "WHEEL", "Tag") for each in (old, same)]
+    alike = _sources(disk, old).items() <= _sources(disk, same).items() or (ours and tags[0] != tags[1])
+    described_alike = not ours or ours & _marks(disk, same)
     return "" if alike and described_alike else "the index has other files under that name and version"
 
 
@@ -60,26 +57,18 @@ def _release(index: Index, name: str, version: str) -> Distribution | None:
     return Distribution(name, version, folder, metadata=found[0]) if folder and found else None
 
 
-def _fields(copy: Distribution, file: str, *names: str) -> set[str]:
-    text = contents.read(os.path.join(copy.location, copy.metadata, file)).decode("utf-8", "replace")
+def _fields(disk: Disk, copy: Distribution, file: str, *names: str) -> set[str]:
+    text = disk.text(copy.location, copy.metadata, file)
     header = email.parser.HeaderParser().parsestr(text)
     return {str(value) for name in names for value in header.get_all(name, ())} - _PLACEHOLDERS
 
 
-def _marks(copy: Distribution) -> set[str]:
+def _marks(disk: Disk, copy: Distribution) -> set[str]:
     """What the releases of one project have in common. A link may move from one field to another."""
     file = "METADATA" if copy.metadata.endswith(".dist-info") else "PKG-INFO"
-    return {value.rpartition(", ")[2].rstrip("/.") for value in _fields(copy, file, *_OF_A_PROJECT)}
+    return {value.rpartition(", ")[2].rstrip("/.") for value in _fields(disk, copy, file, *_OF_A_PROJECT)}
 
 
-def _tags(copy: Distribution) -> set[str]:
-    return _fields(copy, "WHEEL", "Tag")
-
-
-def _sources(copy: Distribution) -> dict[str, str]:
-    rows = record_of(copy).items()
-    return {
-        name: sha256_of(row)
-        for name, row in rows
-        if name.endswith(".py") and not name.startswith(("../", "bin/"))
-    }
+def _sources(disk: Disk, copy: Distribution) -> dict[str, str]:
+    rows = [(name, row) for name, row in disk.record(copy).items() if not name.startswith(("../", "bin/"))]
+    return {name: sha256_of(row) for name, row in rows if name.endswith(".py")}

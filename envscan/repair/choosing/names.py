@@ -1,0 +1,201 @@
+"""A version in which a dropped, or not yet added, name exists; or an importer that does without it."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from envscan.knowledge import matrix, removed
+from envscan.knowledge.packages import package
+from envscan.model import ranges
+from envscan.model.facts.distributions import Distribution
+from envscan.model.faults import RestoreName
+from envscan.model.versions import numbers, series
+from envscan.repair.choosing.companions import match_torch
+from envscan.repair.choosing.torch_choice import replace_torch
+from envscan.repair.draft import Draft
+from envscan.repair.family import is_torch_or_partner
+from envscan.repair.plan import ImpossibleError
+from envscan.sources.python.contents import has_name, imports_name
+
+if TYPE_CHECKING:
+    from envscan.repair.index import Index
+
+# Galloping can skip a short-lived name: where it finds nothing, this many more releases are read.
+PATIENCE = 12
+
+
+def removal_of(step: RestoreName, provider: Distribution) -> removed.Removal | None:
+    """The table's row, if the installed release is past it."""
+    row = removed.removal(step.provider, step.module, step.name)
+    return row if row and ranges.admits(f">={row.removed_in}", provider.version) else None
+
+
+class MissingName:
+    """One name that the installed provider lacks."""
+
+    def __init__(self, draft: Draft, step: RestoreName, provider: Distribution) -> None:
+        self.draft, self.step, self.provider = draft, step, provider
+        self.wanted = step.module, step.name
+        self.dotted = f"{step.module}.{step.name}".rstrip(".")
+        self.gone = gone = removal_of(step, provider)
+        self.went = f"{self.dotted} is in {gone.present_in} and gone from {gone.removed_in}" if gone else ""
+        added = removed.addition(step.provider, *self.wanted)
+        self.added = added if added and ranges.admits(f"<{added.added_in}", provider.version) else None
+        self.demands = [each for copy, each in draft.demands(provider.name) if copy.name == step.wanted_by]
+
+    def restore(self) -> None:
+        draft, provider, importer = self.draft, self.provider, self.draft.present.get(self.step.wanted_by)
+        if importer and draft.moves(importer.name) and self._new_importer_will_do(importer):
+            draft.install(importer.name, "")
+            return
+        if importer and (importer.editable or draft.moves(importer.name)):
+            importer = None
+        if is_torch_or_partner(provider.name):
+            self._hold_torch(importer)
+        elif (hidden := draft.hidden_by(provider)) and self._is_in(hidden.location):
+            draft.remove(provider, f"the copy that it hides has {self.dotted}")
+        elif draft.index and (self.gone or not self._is_in(provider.location)):
+            # Where even the installed files seem to have the name, reading other releases tells nothing.
+            self._search(draft.index, importer)
+        elif self.gone:
+            draft.install(provider.name, f"<{self.gone.removed_in}", self.went, "verified")
+        elif self.added:
+            self._upgrade(self.added)
+        else:
+            self._guess()
+
+    def _is_in(self, folder: str | None) -> bool:
+        return folder is not None and self.draft.disk.is_live and has_name(folder, *self.wanted)
+
+    def _is_spared_by(self, folder: str | None) -> bool:
+        return folder is not None and not imports_name(folder, *self.wanted)
+
+    def _new_importer_will_do(self, importer: Distribution) -> bool:
+        """Another step replaces the importer. Offline, there is no telling what the new one needs."""
+        index = self.draft.index
+        if index is None or is_torch_or_partner(self.provider.name):
+            return True
+        version = index.newest(importer.name, self.draft.planned(importer.name))
+        return bool(version) and self._is_spared_by(index.unpack(importer.name, version))
+
+    def _hold_torch(self, importer: Distribution | None) -> None:
+        """Move the importer. Torch moves only where no release of the importer will do."""
+        draft, name = self.draft, self.provider.name
+        unmet = importer and any(each.name == "torch" and not each.met for each in importer.requires)
+        if importer and (unmet or package(importer.name).follows_torch):
+            match_torch(draft, importer.name)
+        elif importer and draft.index is None:
+            side, age = (">", "a newer") if self.gone else ("<", "an older")
+            draft.move(
+                importer, side, f"torch stays, and {age} release may do without {self.dotted}", "guessed"
+            )
+        elif importer and draft.index and self._move_importer(draft.index, importer):
+            return
+        elif self.gone:
+            since = self.gone.removed_in
+            replace_torch(draft, f"<{since if name == 'torch' else matrix.partner_series(name, since)}")
+            draft.note(f"torch has to change: {self.went} of {name}.")
+        else:
+            user = (
+                f"no release of {importer.name} does without it" if importer else "your own code imports it"
+            )
+            raise ImpossibleError(f"envscan knows no {name} that has {self.dotted}, and {user}.")
+
+    def _search(self, index: "Index", importer: Distribution | None) -> None:
+        name, by_table = self.provider.name, f"<{self.gone.removed_in}" if self.gone else ""
+        specifier, why = (
+            (by_table, self.went) if by_table and index.newest(name, by_table) else self._bisect(index)
+        )
+        # One package that moves is a smaller change than the provider and its dependants.
+        costly = not specifier or self.draft.objectors(name, specifier)
+        if costly and importer and self._move_importer(index, importer):
+            return
+        if not (specifier or by_table):  # the table's release has no wheel, but may build from source
+            also = f", and no release of {importer.name} does without it" if importer else ""
+            raise ImpossibleError(
+                f"No wheel of {name} for this Python was found to have {self.dotted}{also}."
+            )
+        self.draft.install(name, specifier or by_table, why or self.went, "verified")
+
+    def _bisect(self, index: "Index") -> tuple[str, str]:
+        """The specifier of the provider's nearest wheel that has the name, and why."""
+        draft, name, installed = self.draft, self.provider.name, self.provider.version
+
+        def has_it(version: str) -> bool:
+            return self._is_in(index.unpack(name, version))
+
+        # It may move for another name, which the release must keep.
+        if draft.moves(name) and (version := nearest(index.releases(name, draft.planned(name)), has_it)):
+            return f"<={version}", f"the wheel of {version} has {self.dotted}"
+        older, newer = (side + self.provider.public_version for side in "<>")
+        newest = index.newest(name, draft.narrowed(name, newer))
+        too_old = self.added or any(ranges.lies_above(demand, installed) for demand in self.demands)
+        sides = (newer, older) if too_old or (newest and has_it(newest)) else (older, newer)
+        within = [draft.narrowed(name, side) for side in sides]
+        for span in dict.fromkeys(
+            [*within, *(ranges.join(side, draft.rejected.get(name, "")) for side in sides)]
+        ):
+            upwards, releases = ranges.lies_above(span, installed), index.releases(name, span)
+            if version := nearest(releases[::-1] if upwards else releases, has_it):
+                return ("==" if upwards else "<=") + version, f"the wheel of {version} has {self.dotted}"
+        return "", ""
+
+    def _move_importer(self, index: "Index", importer: Distribution) -> bool:
+        of_torch = self.provider.name == "torch"
+
+        def does_without(version: str) -> bool:
+            if not self._is_spared_by(index.unpack(importer.name, version)):
+                return False
+            # A release that is too new for torch rarely misses only one name.
+            errors = index.faults_with({importer.name: version}) if of_torch else []
+            return not any({importer.name, "torch"} <= set(error.packages) for error in errors)
+
+        came_later = of_torch and not removed.removal("torch", *self.wanted)
+        for side in "<>" if came_later else "><":
+            if version := nearest(self.draft.neighbours(importer, side), does_without, patience=0):
+                why = f"the wheel of {version} does not import {self.dotted}"
+                self.draft.install(importer.name, f"=={version}", why, "verified")
+                return True
+        return False
+
+    def _upgrade(self, row: removed.Addition) -> None:
+        draft, name = self.draft, self.provider.name
+        why = f"{self.dotted} is not in {row.absent_in}, and is in {row.added_in}"
+        # The next major release drops other names, and may need a newer torch.
+        within = f">={row.added_in},<{numbers(row.added_in)[0] + 1}"
+        fits = ranges.overlap(within, draft.planned(name), *(demand for _, demand in draft.demands(name)))
+        draft.install(name, within if fits else f">={row.added_in}", why, "verified")
+
+    def _guess(self) -> None:
+        """No file says whether the name went or has yet to come; the dependants' floors give a hint."""
+        draft, name, installed = self.draft, self.provider.name, self.provider.version
+        if unmet := [demand for demand in self.demands if not ranges.admits(demand, installed)]:
+            draft.install(name, unmet[0], f"{self.step.wanted_by} declares that range", "guessed")
+            return
+        older, newer = (side + self.provider.public_version for side in "<>")
+        span = draft.narrowed(name, older)
+        floor = re.match(r"(?:>=|~=)([\d.]+)", span)
+        if draft.moves(name):  # for another name, which tells the direction
+            span = draft.planned(name)
+        elif floor and series(floor[1]) != series(installed) and not draft.objectors(name, span):
+            # The newest release below the installed one most likely lacks the name too; the floor has it.
+            span = f"~={floor[1]}" if floor[1].count(".") >= 2 else f"=={floor[1]}.*"
+        elif not draft.objectors(name, newer):
+            span = newer  # going down without a floor would stop one release short of here
+        why = (
+            f"no table says if {self.dotted} went or came later; `envscan fix` reads the releases to find out"
+        )
+        draft.install(name, span, why, "guessed")
+
+
+def nearest(releases: Sequence[str], fits: Callable[[str], bool], patience: int = PATIENCE) -> str:
+    """The first release that fits, reading few: gallop until one does, then bisect back."""
+    count, failed = len(releases), -1
+    stops = sorted({min(2**power, count) - 1 for power in range(count.bit_length() + 1) if count})
+    for stop in stops:
+        if fits(releases[stop]):
+            return releases[bisect_left(releases, True, failed + 1, stop, key=fits)]
+        failed = stop
+    skipped = [release for position, release in enumerate(releases) if position not in stops]
+    return next(filter(fits, skipped[:patience]), "")

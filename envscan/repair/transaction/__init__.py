@@ -1,0 +1,1 @@
+"""Carrying out a plan: it is proved, or it is undone."""
