@@ -74,27 +74,35 @@ def records(data: bytes) -> None:
 def source(data: bytes) -> None:
     import ast
 
-    from envscan.formats.python import conditions, parser, patterns, scanner, sys_path
+    from envscan.formats.python import (
+        conditions,
+        flow,
+        literals,
+        outline_of,
+        parser,
+        patterns,
+        scanner,
+        sys_path,
+    )
 
-    statements, text = [], scanner.as_text(data)
-    with suppress(ValueError):
-        statements = scanner.scan(data)
-    patterns.bound_at_top(text, [names for _, names, _ in statements])
-    for question in "bound_in_blocks has_getattr fills_its_namespace has_finder edits_path".split():
+    imports, text = scanner.scan(data), scanner.as_text(data)
+    patterns.bound_at_top(text, imports)
+    for question in "bound_in_blocks has_getattr fills_its_namespace has_finder discovered_suffix".split():
         getattr(patterns, question)(text)
-    patterns.discovered_suffix(text)
+    patterns.count_path_edits(text, ())
+    literals(text)
+    list(parser.literal_calls(data))
+    outline_of(data)
     if isinstance(tree := parser.parse(data), ast.Module):
-        statements += [statement for statement, _ in parser.imports(tree, deferred=True)]
-        parser.bindings(tree)
-        sys_path.PathEdits(tree, sys_path.Place("/project/job.py", "/project", str, str))
-        parser.attribute_uses(tree, deferred=True)
+        imports += flow.in_program(tree).imports
+        sys_path.PathEdits(tree, "/project/job.py", "/project", str, str)
     known = conditions.constants("3.11.7", "linux")
-    for mark in {mark for _, _, guard in statements for mark in guard.split("\n")}:
-        conditions.decide(mark[1:], known, str.islower)
+    for subject in {branch.subject for each in imports for branch in each.guard}:
+        conditions.decide(subject, known, str.islower)
 
 
 def notebooks(data: bytes) -> None:
-    from envscan.formats.python import notebook, parser
+    from envscan.formats.python import flow, notebook, sys_path
 
     try:
         cells = notebook.cells(data)
@@ -103,8 +111,8 @@ def notebooks(data: bytes) -> None:
     for cell in cells:
         notebook.changes_what_is_importable(cell)
     if tree := notebook.tree(cells):
-        parser.imports(tree, deferred=True)
-        parser.attribute_uses(tree, deferred=True)
+        flow.in_program(tree)
+        sys_path.PathEdits(tree, "/project/job.ipynb", "/project", str, str)
 
 
 def settings(data: bytes) -> None:

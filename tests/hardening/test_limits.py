@@ -72,13 +72,14 @@ def test_a_source_too_large_or_deep_to_parse_still_gives_its_imports():
     assert isinstance(parser.parse(b"x = b'" + b"\\x00" * (1 << 20) + b"'"), ast.Module)
     for body in (b"D = [" + b"1," * 250_000 + b"]", b"x = " + b"-" * 100_000 + b"1"):
         assert parser.parse(b"import a\n" + body) is None
-        assert scanner.scan(b"import a\n" + body) == [["a", "", ""]]
+        assert scanner.scan(b"import a\n" + body) == [("a", "", (), 0)]
 
 
-def test_branches_beyond_pythons_own_depth_are_not_recorded():
-    source = "".join(f"{' ' * depth}if a:\n" for depth in range(500)) + " " * 500 + "import b\n"
-    [[module, _, guard]] = scanner.scan(source.encode())
-    assert (module, len(guard.split("\n"))) == ("b", 100)
+def test_a_guard_does_not_grow_with_the_branches_around_it():
+    nested = "".join(f"{' ' * depth}if a:\n" for depth in range(500)) + " " * 500 + "import b\n"
+    chain = "if a:\n    pass\n" + "".join(f"elif a == {each}:\n    import b\n" for each in range(5000))
+    assert [len(each.guard) for each in scanner.scan(nested.encode())] == [100]
+    assert sum(len(each.guard) for each in scanner.scan(chain.encode())) < 3 * 5000
 
 
 def test_nested_json_and_toml_are_refused(tmp_path):

@@ -51,7 +51,7 @@ def test_an_import_is_found_however_the_file_is_named_and_saved(env, name, conte
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_the_scanner_reads_what_python_imports(line_end):
     source = b"\xef\xbb\xbfimport a # \xe9\nfrom \xc3\xa9 import b\nx = 1\n".replace(b"\n", line_end.encode())
-    assert scanner.scan(source) == [["a", "", ""], ["é", "b", ""]]
+    assert scanner.scan(source) == [("a", "", (), 0), ("é", "b", (), 0)]
 
 
 def chain(count, body):
@@ -60,15 +60,10 @@ def chain(count, body):
 
 
 @pytest.mark.parametrize(("last", "found"), [("", {"gone", "lib"}), ("elif True:\n    pass\n", set())])
-def test_the_else_after_many_branches(env, last, found):
-    env.install("lib", files={"lib.py": chain(150, "import other") + last + "else:\n    import gone\n"})
-    assert missing(env.scan(require=["lib"])) == found
-
-
-def test_too_many_branches_are_refused_also_from_the_cache(env):
-    env.install("lib", files={"lib.py": chain(5000, "import other")})
-    for _ in range(2):
-        assert refusals(env.scan(require=["lib"])) == ["its imports are behind too many branches"]
+@pytest.mark.parametrize("count", [30, 400, 5000])
+def test_the_else_after_many_branches(env, count, last, found):
+    env.install("lib", files={"lib.py": chain(count, "import other") + last + "else:\n    import gone\n"})
+    assert missing(env.scan(require=["lib"], confirm=False)) == found
 
 
 def test_a_notebook_with_large_outputs_is_read(env):

@@ -8,12 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from envscan.formats import python
-from envscan.formats.python import conditions, notebook, parser, scanner
+from envscan.formats.python import conditions, flow, notebook, parser, scanner
 
 
 def shape(statement):
-    module, names, guard = statement
-    return module, scanner.names_of(names), [mark[0] for mark in guard.split("\n") if mark]
+    return statement.module, statement.names, [branch.kind for branch in statement.guard]
 
 
 def quick(source):
@@ -21,7 +20,7 @@ def quick(source):
 
 
 def exact(source):
-    return [shape(each) for each, _ in parser.imports(parser.parse(source))]
+    return [shape(each) for each in flow.at_import(parser.parse(source)).imports]
 
 
 PIECES = [
@@ -43,6 +42,12 @@ PIECES = [
     'if x:\n    import kept\n    help = """\ncolumn zero\n"""',
     'if x:\n    import closing\n    help = """ends the block"""',
     "with suppress(ImportError):\n    import perhaps",
+    "with contextlib.suppress(KeyError):\n    import regardless",
+    "try:\n    import f\nexcept ImportError:\n    os._exit(1)\nelse:\n    import a\nfinally:\n    import b",
+    "try:\n    import fatal\nexcept ImportError: sys.exit(1)",
+    "if a:\n    pass\n"
+    + "elif b:\n    import c\n" * 20
+    + "else:\n    try:\n        import d\n    except:\n        pass",
     "import données",
 ]
 
@@ -85,7 +90,7 @@ TOKENS = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(TOKENS), max_size=30))
 def test_scanner_ends_on_any_damage_and_names_a_module_each_time(tokens):
-    assert all(module for module, _, _ in scanner.scan("".join(tokens).encode("latin-1")))
+    assert all(each.module for each in scanner.scan("".join(tokens).encode("latin-1")))
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@
 import ast
 import operator
 import re
-import warnings
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
+
+from envscan.formats.python.parser import expression, last_name
 
 _DECIDABLE = re.compile(
     r"version_info|platform|os\.name|TYPE_CHECKING|MYPY|__name__|\bPY[23]\b|_SETUP__|\b(?:True|False|0|1)$"
@@ -22,12 +24,7 @@ _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
     ast.In: lambda item, group: item in group,
     ast.NotIn: lambda item, group: item not in group,
 }
-_METHODS = ("startswith", "lower")
 _SYSTEMS = {"linux": "Linux", "win32": "Windows", "darwin": "Darwin"}
-
-
-class _Unknown(Exception):
-    pass
 
 
 def constants(version: str, platform: str) -> dict[str, Any]:
@@ -57,65 +54,61 @@ def decide(
     if not _DECIDABLE.search(condition) or ("__name__" in condition and "__main__" not in condition):
         return None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return _Evaluator(known, installed).truth(ast.parse(condition, mode="eval").body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return _truth(node, known, installed) if (node := expression(condition)) else None
+    except (ValueError, RecursionError):
         return None
 
 
-class _Evaluator:
-    def __init__(self, known: Mapping[str, Any], installed: Callable[[str], bool] | None) -> None:
-        self._known, self._installed = known, installed
+def _truth(node: ast.expr, known: Mapping[str, Any], installed: Callable[[str], bool] | None) -> bool | None:
+    if isinstance(node, ast.BoolOp):
+        values, decisive = (
+            [_truth(each, known, installed) for each in node.values],
+            isinstance(node.op, ast.Or),
+        )
+        return decisive if decisive in values else None if None in values else not decisive
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+        inner = _truth(node.operand, known, installed)
+        return None if inner is None else not inner
+    if installed and (module := _tested_module(node)):
+        return installed(module) or None  # the test's name need not be the module's
+    try:
+        return bool(_value(node, known))
+    except (TypeError, LookupError):
+        return None
 
-    def truth(self, node: ast.expr) -> bool | None:
-        if isinstance(node, ast.BoolOp):
-            values, decisive = [self.truth(each) for each in node.values], isinstance(node.op, ast.Or)
-            return decisive if decisive in values else None if None in values else not decisive
-        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
-            inner = self.truth(node.operand)
-            return None if inner is None else not inner
-        if self._installed and (module := _tested_module(node)):
-            return self._installed(module) or None  # the test's name need not be the module's
-        try:
-            return bool(self._value(node))
-        except (_Unknown, TypeError, LookupError):
-            return None
 
-    def _value(self, node: ast.expr | None) -> Any:
-        if node is None:
-            return None
-        if isinstance(node, ast.Constant):
-            return node.value
-        if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
-            return tuple(map(self._value, node.elts))
-        if isinstance(node, ast.Slice):
-            return slice(self._value(node.lower), self._value(node.upper), self._value(node.step))
-        if isinstance(node, ast.Subscript):
-            return self._value(node.value)[self._value(node.slice)]
-        if isinstance(node, ast.Compare):
-            values = [self._value(each) for each in (node.left, *node.comparators)]
-            return all(_COMPARISONS[type(test)](*values[at : at + 2]) for at, test in enumerate(node.ops))
-        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _METHODS:
-            return getattr(str, node.func.attr)(self._value(node.func.value), *map(self._value, node.args))
-        spelling = ast.unparse(node).lstrip("_") if not isinstance(node, ast.Name) else node.id
-        last = spelling.rpartition(".")[2]
-        if last.endswith("_SETUP__"):  # NumPy and its kin set this only while they are being built
-            return False
-        for name in (spelling, last.lstrip("_")):
-            if name in self._known:
-                return self._known[name]
-        raise _Unknown
+def _value(node: ast.expr | None, known: Mapping[str, Any]) -> Any:
+    """Raises LookupError where it is not known."""
+    value = partial(_value, known=known)
+    match node:
+        case None | ast.Constant():
+            return node and node.value
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            return tuple(map(value, items))
+        case ast.Slice(lower, upper, step):
+            return slice(value(lower), value(upper), value(step))
+        case ast.Subscript(whole, part):
+            return value(whole)[value(part)]
+        case ast.Compare(left, tests, others):
+            values = list(map(value, (left, *others)))
+            return all(_COMPARISONS[type(test)](*values[at : at + 2]) for at, test in enumerate(tests))
+        case ast.Call(ast.Attribute(subject, "startswith" | "lower" as method), arguments):
+            return getattr(str, method)(value(subject), *map(value, arguments))
+    spelling = node.id if isinstance(node, ast.Name) else ast.unparse(node).lstrip("_")
+    last = spelling.rpartition(".")[2]
+    if last.endswith("_SETUP__"):  # NumPy and its kin set this only while they are being built
+        return False
+    return known[spelling if spelling in known else last.lstrip("_")]
 
 
 def _tested_module(node: ast.expr) -> str:
     """x, for `is_x_available()`, `HAS_X`, `find_spec("x")` and `find_spec("x") is not None`."""
-    if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.IsNot):
-        node = node.left
-    arguments = node.args if isinstance(node, ast.Call) else []
-    function = node.func if isinstance(node, ast.Call) else node
-    name = getattr(function, "attr", None) or getattr(function, "id", "")
-    if name == "find_spec" and arguments and isinstance(arguments[0], ast.Constant):
-        return str(arguments[0].value)
-    named = None if arguments else _AVAILABLE.fullmatch(name)
+    match node:
+        case ast.Compare(left, [ast.IsNot(), *_]):
+            return _tested_module(left)
+        case ast.Call(function, [ast.Constant(module), *_]) if last_name(function) == "find_spec":
+            return str(module)
+        case ast.Call(function, []):
+            node = function
+    named = _AVAILABLE.fullmatch(last_name(node))
     return (named[1] or named[2]).lower() if named else ""

@@ -1,268 +1,223 @@
-"""The statements of a syntax tree, each with the guard under which it runs.
+"""The imports and attribute reads of a syntax tree, each with the guard under which it runs.
 
 In the user's own files, a function's body runs under the guard of each statement that names the function.
 """
 
 import ast
-from collections import Counter
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
 
-from envscan.formats.python.scanner import FALLBACK, IF, MAYBE, TRY, UNLESS, catches_import_error
+from envscan.formats.python import branches
+from envscan.formats.python.parser import DEFINITIONS, FUNCTIONS, bound_by, imports_of, last_name, text
+from envscan.formats.python.survey import Survey
+from envscan.model.facts.statements import MAYBE, Branch, Guard, Import
 
-# Marks that only the user's own files get.
-CATCHES = "C"  # then the number of the `try`, a space, and its exceptions in order; `!` where it gives up
-INSTEAD = "I"  # then the imports, as `module` or `module:name`, one of which must fail for this to run
-OUTSIDE = "O"  # then a function or a switch: this runs only if another file, or a computed name, uses it
+_Block = tuple[list[ast.stmt], Guard]
+_Statement = tuple[ast.stmt, Guard]
 
-Guard = tuple[str, ...]
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
-_AS_PROGRAM = (f"{IF}__name__ == '__main__'", f"{IF}'__main__' == __name__")
+_AS_PROGRAM = (Branch("if", "__name__ == '__main__'"), Branch("if", "'__main__' == __name__"))
+_MAX_BRANCHES = 256  # around one statement; each `elif` counts those before it
 _GUARDS_APART = 4  # a function that is reached in more ways than this is taken to run, perhaps
-# Decorators that run a function when it is called, and not otherwise.
-_PASSING = frozenset(
-    """
-    cache click.argument click.command click.option dataclass dataclasses.dataclass functools.cache
-    functools.lru_cache hydra.main lru_cache record torch.inference_mode torch.no_grad
-    """.split()
-)
-_EXITS = ("exit", "_exit", "quit", "abort")
 
 
-def at_import(tree: ast.Module) -> Iterator[tuple[ast.stmt, Guard]]:
-    """Outside functions and classes, with the guards that `scanner.scan` gives."""
-    pending: list[tuple[ast.stmt, Guard]] = [(node, ()) for node in reversed(tree.body)]
+class Asked(NamedTuple):
+    imports: list[Import]
+    reads: list[Import]  # of an imported module's attributes
+
+
+def at_import(tree: ast.Module) -> Asked:
+    """Outside functions and classes, with the guards that the scanner gives."""
+    return _asked(Survey(tree), statements_at_import(tree))
+
+
+def in_program(tree: ast.Module, plain_decorators: Container[str] = ()) -> Asked:
+    """Functions too. `plain_decorators` run a function when it is called, and not otherwise."""
+    program = _Program(tree, plain_decorators)
+    statements = list(program.statements())
+    return _asked(
+        program.survey, program.statements() if program.drop_futile_guards(statements) else statements
+    )
+
+
+def statements_at_import(tree: ast.Module) -> Iterator[_Statement]:
+    pending: list[_Statement] = [(node, ()) for node in reversed(tree.body)]
     while pending:
         node, guard = pending.pop()
         yield node, guard
-        if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-            pending += reversed([(each, guard + marks) for body, marks in _branches(node) for each in body])
+        for body, inner in reversed([] if isinstance(node, DEFINITIONS) else _blocks(node)):
+            pending += [(each, _within(guard, inner)) for each in reversed(body)]
 
 
-def in_program(tree: ast.Module) -> list[tuple[ast.stmt, Guard]]:
-    """Functions too. A statement may come several times."""
-    flow = _Flow(tree)
-    found = list(flow.statements())
-    return list(flow.statements()) if flow.drop_futile_guards(found) else found
+def _asked(survey: Survey, statements: Iterable[_Statement]) -> Asked:
+    asked = Asked([], [])
+    for node, guard in statements:
+        for each in survey.effects[node].imports:
+            asked.imports.append(each._replace(guard=guard + each.guard))
+        for name, attribute, line in survey.effects[node].reads:
+            if module := survey.module_read(name, attribute):
+                asked.reads.append(Import(module, attribute, guard, line))
+    return asked
 
 
-class _Flow:
-    def __init__(self, tree: ast.Module) -> None:
-        self._tree = tree
-        self._bound: Counter[str] = Counter()  # how often each name is bound, in any scope
-        self._cleared: Counter[str] = Counter()  # and how often to None
+class _Program:
+    def __init__(self, tree: ast.Module, plain_decorators: Container[str]) -> None:
+        self._tree, self.survey = tree, Survey(tree)
+        self._definitions: dict[str, ast.stmt] = {}  # those that nothing runs without naming them
         self._switches: dict[str, bool] = {}
         self._futile: set[ast.stmt] = set()
-        self._named: dict[ast.stmt, dict[str, bool]] = {}
-        is_dynamic = False
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Name):
-                self._bound[node.id] += not isinstance(node.ctx, ast.Load)
-                is_dynamic |= node.id in ("exec", "globals")
-            elif isinstance(node, ast.alias):
-                self._bound[_bound_by(node)] += 1
-            elif isinstance(node, ast.Assign) and getattr(node.value, "value", 0) is None:
-                self._cleared.update(each.id for each in node.targets if isinstance(each, ast.Name))
-            elif isinstance(node, (ast.arg, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-                self._bound[node.arg if isinstance(node, ast.arg) else node.name] += 1
-        self._definitions: dict[str, ast.stmt] = {}  # those that nothing runs without naming them
+        self._blocks = cache(self._own_blocks)  # a function's body is gone through once for each guard
         for node in tree.body:
             match node:
-                case ast.FunctionDef(name) | ast.ClassDef(name, [], []):
-                    is_plain = all(text(each).partition("(")[0] in _PASSING for each in node.decorator_list)
-                    if is_plain and self._bound[name] == 1 and not name.lower().startswith(("test", "__")):
+                case ast.FunctionDef(name) | ast.ClassDef(name, [], []) if len(self.survey.bound[name]) == 1:
+                    is_plain = all(
+                        text(each).partition("(")[0] in plain_decorators for each in node.decorator_list
+                    )
+                    if is_plain and not name.lower().startswith(("test", "__")):
                         self._definitions[name] = node
-                case ast.Assign([ast.Name(name)], ast.Constant(value)) if self._bound[name] == 1:
-                    self._switches |= {} if is_dynamic else {name: bool(value)}
+                case ast.Assign([ast.Name(name)], ast.Constant(value)) if len(self.survey.bound[name]) == 1:
+                    self._switches |= {} if self.survey.computes_names else {name: bool(value)}
 
-    def statements(self) -> Iterator[tuple[ast.stmt, Guard]]:
+    def statements(self) -> Iterator[_Statement]:
+        """A statement may come several times."""
         entered: dict[str, set[Guard]] = {name: set() for name in self._definitions}
-        pending = list(self._block(self._tree.body, ()))[::-1]
+        pending = list(self._run(self._tree.body, ()))[::-1]
         outside = list(self._definitions)
         while pending or outside:
             if pending:
                 node, guard = pending.pop()
                 yield node, guard
-                inner = [
-                    each for body, marks in self._inside(node, guard) for each in self._block(body, marks)
-                ]
-                calls = [(name, guard if sure else _later(guard)) for name, sure in self._names(node).items()]
+                blocks, calls = self._inside(node, guard), self._calls(node, guard)
             else:
-                inner, calls = [], [(name := outside.pop(), (OUTSIDE + name, MAYBE))]
-            for name, guard in calls:
+                blocks, calls = [], {(name := outside.pop()): (Branch("outside", name), MAYBE)}
+            for name, guard in calls.items():
                 guard, seen = tuple(dict.fromkeys(guard)), entered[name]
                 if not _is_sure(guard) and (len(seen) >= _GUARDS_APART or seen & {(), (MAYBE,)}):
                     guard = () if () in seen else (MAYBE,)
                 if guard not in seen:
                     seen.add(guard)
-                    inner += [
-                        each
-                        for body in _deferred(self._definitions[name])
-                        for each in self._block(body, guard)
-                    ]
-            pending += reversed(inner)
+                    blocks += [(body, guard) for body in _deferred(self._definitions[name])]
+            pending += reversed([each for block in blocks for each in self._run(*block)])
 
-    def drop_futile_guards(self, statements: list[tuple[ast.stmt, Guard]]) -> bool:
+    def drop_futile_guards(self, statements: list[_Statement]) -> bool:
         """A `try` does not save a program that goes on to use what it failed to import."""
         imported: dict[str, ast.stmt] = {}
         for node, guard in statements:
-            if _ends(node) and not _is_sure(guard) and not any(mark[0] == FALLBACK for mark in guard):
-                break
             if not _is_sure(guard):
+                if _ends(node) and not any(each.kind == "fallback" for each in guard):
+                    break
                 continue
-            for each in evaluated(node) if imported else ():
-                if isinstance(each, (ast.Attribute, ast.Call)):
-                    used = each.value if isinstance(each, ast.Attribute) else each.func
-                    if isinstance(used, ast.Name) and used.id in imported:
-                        self._futile.add(imported[used.id])
-            if isinstance(node, ast.Try) and not _returns(node):
+            effects = self.survey.effects[node]
+            used = effects.calls.union(name for name, _, _ in effects.reads)
+            self._futile.update(imported[name] for name in used if name in imported)
+            if isinstance(node, ast.Try) and node not in self.survey.returning:
                 imports = (each for each in node.body if isinstance(each, (ast.Import, ast.ImportFrom)))
-                names = (_bound_by(alias) for each in imports for alias in each.names)
-                imported |= {name: node for name in names if self._bound[name] - self._cleared[name] == 1}
+                for name in (bound_by(alias) for each in imports for alias in each.names):
+                    if sum(each is not None for each in self.survey.bound[name]) == 1:
+                        imported[name] = node
+        if self._futile:
+            self._blocks.cache_clear()
         return bool(self._futile)
 
-    def _block(self, body: list[ast.stmt], guard: Guard) -> Iterator[tuple[ast.stmt, Guard]]:
+    def _run(self, body: list[ast.stmt], guard: Guard) -> Iterator[_Statement]:
         for node in body:
             yield node, guard
             if node is body[-1] or isinstance(node, ast.Return) or _ends(node):
                 return
-            if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return) and not node.orelse:
-                guard = guard if MAYBE in guard else (*guard, *self._tested(node.test, False))
-            elif MAYBE not in guard and _returns(node):
-                guard += (MAYBE,)
+            if node in self.survey.returning and not isinstance(node, DEFINITIONS) and MAYBE not in guard:
+                is_early_exit = (
+                    isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return) and not node.orelse
+                )
+                guard = _within(guard, self._blocks(node)[1][1] if is_early_exit else (MAYBE,))
 
-    def _inside(self, node: ast.stmt, guard: Guard) -> list[tuple[list[ast.stmt], Guard]]:
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
-            bodies = [] if self._definitions.get(node.name) is node else _deferred(node)
-            rest = [each for each in node.body if not isinstance(each, FUNCTIONS)]
-            now = [(rest, guard)] if isinstance(node, ast.ClassDef) else []
-            return [*now, *((body, _later(guard)) for body in bodies)]
-        branches = _branches(node)
-        if isinstance(node, ast.If):
-            branches = [
-                (node.body, self._tested(node.test, True)),
-                (node.orelse, self._tested(node.test, False)),
-            ]
-        elif isinstance(node, ast.Try):
-            caught = [name for each in node.handlers for name in _exceptions(each.type, _may_give_up(each))]
-            marks = (f"{CATCHES}{node.lineno} {','.join(caught)}", *branches[0][1])
-            branches[0] = (node.body, marks if caught and node not in self._futile else ())
-            if tried := _only_imports(node.body):
-                for at in range(1, len(node.handlers) + 1):
-                    branches[at] = (branches[at][0], (INSTEAD + ",".join(tried), *branches[at][1]))
-        elif isinstance(node, ast.With):
-            call = node.items[0].context_expr
-            if isinstance(call, ast.Call) and last_name(call.func) == "suppress":
-                names = ",".join(_exceptions(ast.Tuple(call.args), False))
-                swallowed = (f"{TRY}{node.lineno}",) if catches_import_error(names) else ()
-                branches = [(node.body, (f"{CATCHES}{node.lineno} {names}", *swallowed))]
-        return [(body, guard + marks) for body, marks in branches]
+    def _inside(self, node: ast.stmt, guard: Guard) -> list[_Block]:
+        if not isinstance(node, DEFINITIONS):
+            return [(body, _within(guard, inner)) for body, inner in self._blocks(node) if body]
+        bodies = [] if self._definitions.get(node.name) is node else _deferred(node)
+        now = [
+            each for each in node.body if isinstance(node, ast.ClassDef) and not isinstance(each, FUNCTIONS)
+        ]
+        return [(now, guard), *((body, _later(guard)) for body in bodies)]
 
-    def _tested(self, test: ast.expr, holds: bool) -> Guard:
-        negated = isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not)
-        switch = test.operand if negated and isinstance(test, ast.UnaryOp) else test
-        mark = (IF if holds else UNLESS) + text(test)
-        if not isinstance(switch, ast.Name) or switch.id not in self._switches:
-            return (mark,)
-        return () if self._switches[switch.id] ^ negated == holds else (OUTSIDE + switch.id, mark)
+    def _own_blocks(self, node: ast.stmt) -> list[_Block]:
+        """With what only the user's own files are read for: switches, and what each handler catches."""
+        blocks = _blocks(node)
+        match node:
+            case ast.If(ast.Name(name) | ast.UnaryOp(ast.Not(), ast.Name(name))) if name in self._switches:
+                taken = self._switches[name] != isinstance(node.test, ast.Name)
+                for at, (body, guard) in enumerate(blocks):
+                    blocks[at] = body, () if at == taken else (Branch("outside", name), *guard)
+            case ast.Try(body, handlers):
+                caught = [name for each in handlers for name in _exceptions(each.type, _may_give_up(each))]
+                guard = (Branch("catches", ",".join(caught), _number(node)), *blocks[0][1])
+                blocks[0] = body, guard if caught and node not in self._futile else ()
+                if tried := _only_imports(body):
+                    for at, handler in enumerate(handlers, 1):
+                        blocks[at] = handler.body, (Branch("instead", ",".join(tried)), *blocks[at][1])
+            case ast.With([ast.withitem(ast.Call(function, kinds)), *_], body) if (
+                last_name(function) == "suppress"
+            ):
+                caught = _exceptions(ast.Tuple(kinds), False)
+                return [(body, (Branch("catches", ",".join(caught), _number(node)), *blocks[0][1]))]
+        return blocks
 
-    def _names(self, node: ast.stmt) -> dict[str, bool]:
-        """The definitions that the statement names, and whether it is sure to run each."""
-        if node not in self._named:
-            named = self._named[node] = {}
-            pending: list[ast.AST] = [node] if self._definitions else []
-            for each in pending:
-                pending += (child for child in ast.iter_child_nodes(each) if not isinstance(child, ast.stmt))
-                word = each.value if isinstance(each, ast.Constant) else last_name(each)
-                if (
-                    isinstance(word, str)
-                    and (name := word.replace(":", ".").rpartition(".")[2]) in self._definitions
-                ):
-                    named[name] = False
-            for each in evaluated(node) if named else ():
-                if isinstance(each, ast.Call) and isinstance(each.func, ast.Name) and each.func.id in named:
-                    function = self._definitions[each.func.id]
-                    named[each.func.id] = isinstance(function, ast.FunctionDef) and not _yields(function)
-        return self._named[node]
+    def _calls(self, node: ast.stmt, guard: Guard) -> dict[str, Guard]:
+        """The definitions that the statement names, and the guard under which each then runs."""
+        effects, calls = self.survey.effects[node], {}
+        for name in filter(self._definitions.__contains__, effects.words):
+            called = self._definitions[name] if name in effects.calls else None
+            calls[name] = (
+                guard
+                if isinstance(called, FUNCTIONS) and called not in self.survey.yielding
+                else _later(guard)
+            )
+        return calls
 
 
-def evaluated(statement: ast.stmt) -> Iterator[ast.AST]:
-    """The expressions that running the statement is sure to evaluate, its nested statements aside."""
-    pending: list[ast.AST] = [statement]
-    while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, (ast.IfExp, ast.Assert)):
-            pending.append(node.test)
-        elif isinstance(node, ast.BoolOp):
-            pending.append(node.values[0])
-        elif isinstance(node, (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)):
-            pending.append(node.generators[0].iter)
-        elif not isinstance(node, (ast.Lambda, ast.arg, ast.excepthandler)):
-            skipped = (getattr(node, "annotation", None), getattr(node, "returns", None))
-            pending += [
-                child
-                for child in ast.iter_child_nodes(node)
-                if not isinstance(child, ast.stmt) and child not in skipped
-            ]
-
-
-def last_name(node: ast.AST) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
-def text(node: ast.AST | None) -> str:
-    try:
-        return ast.unparse(node).replace("\n", " ") if node else ""
-    except (RecursionError, ValueError):
-        return "unknown"
-
-
-def _branches(node: ast.stmt) -> list[tuple[list[ast.stmt], Guard]]:
+def _blocks(node: ast.stmt) -> list[_Block]:
     if isinstance(node, ast.If):
         condition = text(node.test)
-        return [(node.body, (IF + condition,)), (node.orelse, (UNLESS + condition,))]
+        return [(node.body, (Branch("if", condition),)), (node.orelse, (Branch("unless", condition),))]
     if isinstance(node, ast.Try):
-        catching = [each for each in node.handlers if catches_import_error(text(each.type))]
-        swallowing = [each for each in node.handlers if not any(map(_ends, each.body))]
-        return [
-            (node.body, (f"{TRY}{node.lineno}",) if any(each in catching for each in swallowing) else ()),
-            *(
-                (each.body, (f"{FALLBACK}{node.lineno}" if each in catching else MAYBE,))
-                for each in node.handlers
-            ),
-            (node.orelse, (MAYBE,) if swallowing else ()),
-            (node.finalbody, ()),
-        ]
-    if isinstance(node, ast.With) and "catch_warnings" in text(node.items[0]):
-        return [(node.body, ())]
+        handlers = [(text(each.type), any(map(_ends, each.body))) for each in node.handlers]
+        bodies = (node.body, *(each.body for each in node.handlers), node.orelse, node.finalbody)
+        return list(zip(bodies, branches.of_try(_number(node), handlers), strict=True))
+    if isinstance(node, ast.With):
+        return [(node.body, branches.of_with(_number(node), ", ".join(map(text, node.items))))]
     clauses = [node, *getattr(node, "cases", ()), *getattr(node, "handlers", ())]
-    return [
-        (getattr(each, part, []), (MAYBE,)) for each in clauses for part in ("body", "orelse", "finalbody")
-    ]
+    bodies_of = (getattr(each, part, []) for each in clauses for part in ("body", "orelse", "finalbody"))
+    return [(body, (MAYBE,)) for body in bodies_of if body]
+
+
+def _within(guard: Guard, inner: Guard) -> Guard:
+    """Past the limit, all that is kept of a branch is that it may run."""
+    return guard + inner if len(guard) < _MAX_BRANCHES else guard if MAYBE in guard else (*guard, MAYBE)
+
+
+def _number(node: ast.stmt) -> str:
+    """In a notebook the line is only the cell's number."""
+    return f"{node.lineno}.{node.end_lineno}.{node.col_offset}"
 
 
 def _deferred(definition: ast.stmt) -> list[list[ast.stmt]]:
     """A function's body, or those of a class's methods."""
     members = definition.body if isinstance(definition, ast.ClassDef) else [definition]
-    return [each.body for each in members if isinstance(each, (ast.FunctionDef, ast.AsyncFunctionDef))]
+    return [each.body for each in members if isinstance(each, FUNCTIONS)]
 
 
 def _later(guard: Guard) -> Guard:
     """For code that is handed on, and runs when the `try` around it may be over."""
-    return (*(mark for mark in guard if mark[0] not in (CATCHES, TRY, MAYBE)), MAYBE)
+    return (*(each for each in guard if each.kind not in ("catches", "try", "maybe")), MAYBE)
 
 
 def _is_sure(guard: Guard) -> bool:
-    return all(mark in _AS_PROGRAM for mark in guard)
+    return all(each in _AS_PROGRAM for each in guard)
 
 
 def _ends(node: ast.AST) -> bool:
     if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
-        return last_name(call.func) in _EXITS and text(call.func).rpartition(".")[0].strip("_") in (
-            "",
-            "sys",
-            "os",
-        )
+        return last_name(call.func) in branches.EXITS and bool(re.fullmatch(branches.EXIT, text(call.func)))
     return isinstance(node, ast.Raise)
 
 
@@ -276,40 +231,17 @@ def _may_give_up(handler: ast.ExceptHandler) -> bool:
     )
 
 
-def _returns(node: ast.stmt) -> bool:
-    is_definition = isinstance(node, (*FUNCTIONS, ast.ClassDef))
-    return (
-        hasattr(node, "cases" if isinstance(node, ast.Match) else "body")
-        and not is_definition
-        and any(isinstance(each, ast.Return) for each in ast.walk(node))
-    )
-
-
-def _yields(function: ast.FunctionDef) -> bool:
-    if "yields" not in vars(function):  # asked at each call
-        vars(function)["yields"] = any(
-            isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(function)
-        )
-    return bool(vars(function)["yields"])
-
-
 def _exceptions(handled: ast.expr | None, gives_up: bool) -> list[str]:
     kinds = handled.elts if isinstance(handled, ast.Tuple) else [handled]
     return ["!" * gives_up + (last_name(each) if each else "BaseException") for each in kinds]
 
 
 def _only_imports(body: list[ast.stmt]) -> list[str]:
-    """Empty if anything else there could raise."""
+    """Each as `module` or `module:name`. Empty if anything else there could raise."""
     found = []
     for node in body:
-        if isinstance(node, ast.Import):
-            found += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            found += [f"{node.module}:{alias.name}" for alias in node.names]
+        if (imports := imports_of(node)) and imports[0].module[0] != ".":
+            found += [f"{each.module}:{name}".rstrip(":") for each in imports for name in each.names or [""]]
         elif not (isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant)):
             return []
     return found
-
-
-def _bound_by(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]

@@ -18,6 +18,11 @@ _PROMPT = re.compile(r"^(?:>>>|\.\.\.|In \[\d+\]:| +\.\.\.:) ", re.M)  # IPython
 _INSTALLS = re.compile(
     r"^[ \t]*[%!].{0,500}\b(?:pip3?|conda|mamba|micromamba|uv)\b.{0,500}\b(?:install|add)\b|^%cd\b", re.M
 )
+_START = re.compile(rb'[^\w#"\'{]*\{\s*"(?:cells|metadata|nbformat\w*|worksheets)"\s*:')
+
+
+def starts_one(head: bytes) -> bool:
+    return bool(_START.match(head.replace(b"\0", b"")))
 
 
 def cells(data: bytes) -> list[str]:
@@ -42,25 +47,26 @@ def tree(cells: list[str]) -> ast.Module | None:
         parsed = _cell_tree(cell.replace("\r\n", "\n"))
         if parsed is None:
             return None
-        for count, node in enumerate(ast.walk(parsed)):
-            # A `try` is known by its line, so each needs its own.
-            vars(node)["lineno"] = f"{number}.{count}" if isinstance(node, ast.Try) else number
+        for node in ast.walk(parsed):
+            vars(node)["lineno"] = number
         body += parsed.body
     return ast.Module(body, [])
 
 
 def _cell_tree(cell: str) -> ast.Module | None:
-    parsed = parser.parse(cell.encode(errors="replace"))
-    if isinstance(parsed, SyntaxError):
-        source = as_python(dedent(_PROMPT.sub("", cell))).encode(errors="replace")
+    if isinstance(parsed := parser.parse(cell), SyntaxError):
+        source = as_python(dedent(_PROMPT.sub("", cell)))
         if isinstance(parsed := parser.parse(source), SyntaxError):
             # IPython takes `ls data` too, and the kernel may have a newer grammar. Its imports still run.
-            lines = (
-                f"from {module} import {','.join(scanner.names_of(names))}" if names else f"import {module}"
-                for module, names, guard in scanner.scan(source)
-                if not guard
+            trees = (
+                parser.parse(
+                    f"from {each.module} import {','.join(each.names)}"
+                    if each.listed
+                    else f"import {each.module}"
+                )
+                for each in scanner.scan(source.encode(errors="replace"))
+                if not each.guard
             )
-            trees = (parser.parse(line.encode()) for line in lines)
             return ast.Module([each.body[0] for each in trees if isinstance(each, ast.Module)], [])
     return parsed
 

@@ -4,8 +4,7 @@ import ast
 from collections.abc import Callable
 from typing import NamedTuple
 
-from envscan.formats.python import parser
-from envscan.formats.python.scanner import FALLBACK, TRY, names_of
+from envscan.formats.python import flow, parser
 
 
 class Outline(NamedTuple):
@@ -22,15 +21,15 @@ def outline_of(source: bytes) -> Outline | None:
     if not isinstance(tree := parser.parse(source), ast.Module):
         return None
     names = parser.bindings(tree, lazy=b"__getattr__" in source or b"LazyModule" in source)
-    imports = [each for each, _ in parser.imports(tree)]
+    imports = flow.at_import(tree).imports
     needs = [
-        f"{module}.{name}".rstrip(".")
-        for module, written, guard in imports
-        if module[0] != "." and "TYPE_CHECKING" not in guard
-        if not any(mark[:1] in (TRY, FALLBACK) for mark in guard.split("\n"))
-        for name in names_of(written) or [""]
+        f"{each.module}.{name}".rstrip(".")
+        for each in imports
+        if each.module[0] != "."
+        if not any(one.kind in ("try", "fallback") or "TYPE_CHECKING" in one.subject for one in each.guard)
+        for name in each.names or [""]
     ]
-    return Outline(names, _exports(tree), [each[0] for each in imports if each[1] == "*"], needs)
+    return Outline(names, _exports(tree), [each.module for each in imports if each.listed == "*"], needs)
 
 
 def absolute(name: str, package: str) -> str:

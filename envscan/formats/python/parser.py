@@ -1,137 +1,111 @@
-"""Python source read exactly, through its syntax tree: for the user's own files, and to verify a suspect."""
+"""Python source as a syntax tree, and what a tree shows without regard to which statements run."""
 
 import ast
 import re
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import Any
 
-from envscan.formats.python import flow
-from envscan.formats.python.flow import FUNCTIONS, Guard, last_name
-from envscan.formats.python.scanner import MAYBE, Statement
+from envscan.model.facts.statements import Import
 
 MAX_TOKENS = 500_000  # some 50,000 lines; the tree takes up to 800 bytes for each
-_TOKEN = re.compile(rb"""[\w\\]+|#.*|"[^"\n{]*"|'[^'\n{]*'|\S|(?<=[\w"'])\r?\n|\r(?!\n)""")
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+DEFINITIONS = (*FUNCTIONS, ast.ClassDef)
 
-_DYNAMIC_IMPORTS = ("import_module", "__import__")
+_TOKEN = re.compile(rb"""[\w\\]+|#.*|"[^"\n{]*"|'[^'\n{]*'|\S|(?<=[\w"'])\r?\n|\r(?!\n)""")
+_ASSIGNMENT = re.compile(r"""^(\w+)(?::[^=\n]+)? *= *((?:['"{]|True|False).*)""", re.MULTILINE)
 
 
 def is_too_long(source: bytes) -> bool:
     return len(source) > MAX_TOKENS and any(islice(_TOKEN.finditer(source), MAX_TOKENS, None))
 
 
-def parse(source: bytes, grammar: tuple[int, int] | None = None) -> ast.Module | SyntaxError | None:
+def parse(source: bytes | str, grammar: tuple[int, int] | None = None) -> ast.Module | SyntaxError | None:
     """The tree, or why there is none. None: too large or too deep to tell."""
-    if is_too_long(source):
-        return None
+    source = source.encode(errors="replace") if isinstance(source, str) else source
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(source, feature_version=grammar)
-    except SyntaxError as error:
-        return error
-    except ValueError as error:  # NUL bytes, before Python 3.12
-        return SyntaxError(str(error))
+            return None if is_too_long(source) else ast.parse(source, feature_version=grammar)
+    except (SyntaxError, ValueError) as error:  # the latter for NUL bytes, before Python 3.12
+        return error if isinstance(error, SyntaxError) else SyntaxError(str(error))
     except (RecursionError, MemoryError):
         return None
 
 
-def imports(tree: ast.Module, *, deferred: bool = False) -> list[tuple[Statement, int]]:
-    """Each import as `scanner.scan` gives it, with its line. `deferred` adds those in functions."""
-    found: list[tuple[Statement, int]] = []
-    for node, guard in _statements(tree, deferred):
-        if isinstance(node, ast.Import):
-            found += [([alias.name, "", "\n".join(guard)], node.lineno) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            module, names = "." * node.level + (node.module or ""), ",".join(each.name for each in node.names)
-            found.append(([module, names, "\n".join(guard)], node.lineno))
-        elif deferred:
-            found += [
-                ([name, "", "\n".join(guard + marks)], node.lineno) for name, marks in _computed_imports(node)
-            ]
+def expression(source: str) -> ast.expr | None:
+    match parse(source):
+        case ast.Module([ast.Expr(value)]):
+            return value
+    return None
+
+
+def literals(source: str) -> dict[str, Any]:
+    """The strings, truth values and tables that a generated module assigns, each on a line of its own."""
+    found = {}
+    for name, value in _ASSIGNMENT.findall(source):
+        with suppress(ValueError, TypeError, SyntaxError):
+            found[name] = ast.literal_eval(expression(value) or "")
     return found
+
+
+def literal_calls(source: bytes) -> Iterator[tuple[str, list[Any]]]:
+    """The function and the arguments of each call whose arguments are all literal."""
+    for node in ast.walk(tree) if isinstance(tree := parse(source), ast.Module) else ():
+        if isinstance(node, ast.Call):
+            with suppress(ValueError, TypeError):
+                yield last_name(node.func), list(map(ast.literal_eval, node.args))
+
+
+def imports_of(node: ast.AST) -> list[Import]:
+    if isinstance(node, ast.ImportFrom):
+        listed = ",".join(each.name for each in node.names)
+        return [Import("." * node.level + (node.module or ""), listed, line=node.lineno)]
+    return (
+        [Import(each.name, line=node.lineno) for each in node.names] if isinstance(node, ast.Import) else []
+    )
 
 
 def bindings(tree: ast.Module, *, lazy: bool = False) -> set[str]:
-    """Every name that the module's own statements may bind, in any branch. `lazy` adds its tables' names."""
+    """Each name that the module's own statements may bind, in any branch. `lazy` adds those in its tables."""
     names = set()
     pending: list[ast.AST] = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
-            names.add(node.id)
-        elif isinstance(node, ast.alias):
-            names.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(name := getattr(node, "name", None), str):
-            names.add(name)
-        elif lazy:
+    for node in pending:
+        names.add(bound_by(node))
+        if lazy:
             names.update(str(each.value) for each in _table(node) if isinstance(each, ast.Constant))
-        if not isinstance(node, (*FUNCTIONS, ast.ClassDef)):
+        if not isinstance(node, (*DEFINITIONS, ast.Lambda)):
             pending += ast.iter_child_nodes(node)
-    return names
+    return names - {""}
 
 
-def simple_statement_lines(tree: ast.Module) -> list[int]:
-    """Where the statements start that run at import and hold no others."""
-    return [node.lineno for node, _ in _statements(tree, deferred=False) if not hasattr(node, "body")]
+def bound_by(node: ast.AST) -> str:
+    if isinstance(node, ast.alias):
+        return node.asname or node.name.partition(".")[0]
+    if isinstance(node, ast.Name):
+        return node.id if isinstance(node.ctx, ast.Store) else ""
+    return name if isinstance(name := getattr(node, "name", None), str) else ""
 
 
-def attribute_uses(tree: ast.Module, *, deferred: bool = False) -> list[tuple[str, str, str, int]]:
-    """(module, attribute, guard, line) for each `alias.attribute` that reads from an imported module."""
-    aliases: dict[str, str] = {}
-    unsure: set[str] = set()  # rebound aliases, and attributes that the file sets or tests for
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                top = alias.name.partition(".")[0]
-                name, module = (alias.asname, alias.name) if alias.asname else (top, top)
-                if aliases.setdefault(name, module) != module:
-                    unsure.add(name)
-        elif isinstance(node, ast.ImportFrom):
-            unsure.update(alias.asname or alias.name for alias in node.names)
-        elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            unsure.add(node.id)
-        elif isinstance(node, ast.arg):
-            unsure.add(node.arg)
-        elif isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
-            unsure.add("." + node.attr)
-        elif isinstance(node, ast.Call) and last_name(node.func) in ("hasattr", "setattr"):
-            unsure.update(f".{each.value!s}" for each in node.args[1:2] if isinstance(each, ast.Constant))
-    found = []
-    for statement, guard in _statements(tree, deferred):
-        for node in flow.evaluated(statement):
-            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-                name = node.value.id
-                if name in aliases and name not in unsure and "." + node.attr not in unsure:
-                    found.append((aliases[name], node.attr, "\n".join(guard), node.lineno))
-    return found
+def last_name(node: ast.AST) -> str:
+    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
+
+
+def text(node: ast.AST | None) -> str:
+    try:
+        return ast.unparse(node).replace("\n", " ") if node else ""
+    except (RecursionError, ValueError):
+        return "unknown"
 
 
 def _table(node: ast.AST) -> list[ast.expr | None]:
     """The entries of a list, or of a map from name to module. Farewell messages have spaces in them."""
     if not isinstance(node, ast.Dict):
         return getattr(node, "elts", [])
-    texts = (
-        "".join(str(each.value) for each in ast.walk(value) if isinstance(each, ast.Constant))
-        for value in node.values
-    )
-    return [key for key, text in zip(node.keys, texts, strict=True) if " " not in text]
-
-
-def _statements(tree: ast.Module, deferred: bool) -> Iterable[tuple[ast.stmt, Guard]]:
-    if not deferred:
-        return flow.at_import(tree)
-    if "flow" not in vars(tree):  # for the imports and the attributes alike
-        vars(tree)["flow"] = flow.in_program(tree)
-    return list(vars(tree)["flow"])
-
-
-def _computed_imports(statement: ast.stmt) -> Iterator[tuple[str, Guard]]:
-    """`import_module("x")` and its like, outside the statements that this one holds."""
-    pending: list[ast.AST] = [statement]
-    for node in pending:
-        pending += (child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.stmt))
-        if isinstance(node, ast.Call) and last_name(node.func) in _DYNAMIC_IMPORTS and node.args:
-            name = getattr(node.args[0], "value", None)
-            if isinstance(name, str) and all(part.isidentifier() for part in name.split(".")):
-                yield name, () if getattr(statement, "value", None) is node else (MAYBE,)
+    return [
+        key
+        for key, value in zip(node.keys, node.values, strict=True)
+        if not any(" " in str(each.value) for each in ast.walk(value) if isinstance(each, ast.Constant))
+    ]

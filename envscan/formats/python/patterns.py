@@ -1,8 +1,9 @@
 """What a module defines, and the tricks that put it beyond reading. Generous: a tree has the last word."""
 
 import re
+from collections.abc import Iterable
 
-from envscan.formats.python.scanner import clauses_of
+from envscan.model.facts.statements import Import
 
 _TOP_BINDING = re.compile(r"\n(?:(?:async +)?def +(\w+)|class +(\w+)|(\w+) *[=:])")
 _BLOCK = re.compile(r"\n(?:if|try|with|for|else|elif|except)\b.*(?:\n(?:[\s#)\]}].*)?(?=\n|\Z))*")
@@ -25,18 +26,19 @@ _FINDER_TRICKS = re.compile(
     r"__path__ *(?::.{0,200})?(?:\+?=[^=]|\.(?:append|insert|extend)|\[:)"
     r"|__path__['\"]|meta_path|declare_namespace"
 )
-_PATH_EDIT = re.compile(
+_PATH_EDIT = (
     r"sys\.path(?:\.(?:insert|append|extend)\b| *\+?=[^=]|\[.{1,200}\] *=[^=])|addsitedir"
-    r"|from sys import .*\bpath\b|sys\.(?:meta_path|path_hooks)|rootutils|autoroot"
+    r"|from sys import .*\bpath\b|sys\.(?:meta_path|path_hooks)"
     r"|(?:system|call|run|Popen)\(.{0,200}\bpip3?\W{1,5}install"
 )
 
 
-def bound_at_top(text: str, imported: list[str]) -> set[str]:
-    """Names that column-0 lines bind. `imported` holds those of its from-imports, as written."""
-    names = set(map("".join, _TOP_BINDING.findall(text)))
-    names.update(words[-1] for written in imported for words in clauses_of(written))
-    return names
+def bound_at_top(text: str, imports: Iterable[Import]) -> set[str]:
+    """Names that column-0 lines bind, and its from-imports."""
+    return {
+        *map("".join, _TOP_BINDING.findall(text)),
+        *(words[-1] for each in imports for words in each.clauses),
+    }
 
 
 def bound_in_blocks(text: str) -> set[str]:
@@ -71,12 +73,10 @@ def registers_any_child(statement: str) -> bool:
     return registers_modules(statement) and not re.search(r"""\.\w+["'] *[],]|\w\.\w+\.[{%"']""", statement)
 
 
-def edits_path(text: str) -> bool:
-    return bool(_PATH_EDIT.search(text))
-
-
-def count_path_edits(text: str) -> int:
-    return len(_PATH_EDIT.findall(re.sub(r"(?m)^[ \t]*#.*", "", text)))
+def count_path_edits(text: str, helpers: Iterable[str]) -> int:
+    """`helpers` are the packages that edit sys.path for whoever uses them."""
+    pattern = re.compile("|".join((_PATH_EDIT, *map(re.escape, helpers))))
+    return len(pattern.findall(re.sub(r"(?m)^[ \t]*#.*", "", text))) if pattern.search(text) else 0
 
 
 def sets_attribute(text: str, name: str) -> bool:
@@ -90,9 +90,13 @@ def has_word(text: str, word: str) -> bool:
     return word in text and bool(re.search(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})", text))
 
 
-def is_quoted(text: str, module: str) -> bool:
-    """Whether a string ends in that name, as one that registers the module would."""
-    return module in text and bool(re.search(rf"""["'.]{re.escape(module)}["']""", text))
+def registers_quoted(text: str, module: str) -> bool:
+    """Whether it registers modules, and a string ends in that name."""
+    return (
+        module in text
+        and registers_modules(text)
+        and bool(re.search(rf"""["'.]{re.escape(module)}["']""", text))
+    )
 
 
 def discovered_suffix(text: str) -> str | None:

@@ -3,63 +3,55 @@
 import ast
 import os
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
-from envscan.formats.python.flow import last_name, text
+from envscan.formats.python.parser import bound_by, imports_of, last_name, text
+from envscan.model.facts.statements import Import
 
 _LONGEST = 4096  # a path; it also stops a text that doubles itself
 
 
-class Step(NamedTuple):
-    kind: Literal["import", "first", "last"]
-    subject: str  # a module, or a folder
-
-
-class Place(NamedTuple):
-    """Where the file runs."""
-
-    file: str
-    working_folder: str
-    real_path: Callable[[str], str]
-    variable: Callable[[str], str | None]
+class PathEdit(NamedTuple):
+    folder: str
+    first: bool
 
 
 class PathEdits:
-    def __init__(self, tree: ast.Module, place: Place) -> None:
-        self._place = place
+    def __init__(
+        self,
+        tree: ast.Module,
+        file: str,
+        working_folder: str,
+        real_path: Callable[[str], str],
+        variable: Callable[[str], str | None],
+    ) -> None:
+        self._working_folder, self._real_path, self._variable = working_folder, real_path, variable
         self._functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
         self._calls = 0
         self._understood: dict[ast.AST, bool] = {}
-        self._globals: dict[str, Any] = {"__file__": place.file}
+        self._globals: dict[str, Any] = {"__file__": file}
         try:
             self.steps = list(self._run(tree.body, self._globals, ()))  # in the order that they happen
         except RecursionError:
             self.steps, self._understood = [], {}
         self.understood = sum(self._understood.values())  # how many edits have all their folders in `steps`
 
-    def _run(self, body: list[ast.stmt], names: dict[str, Any], calling: tuple[str, ...]) -> Iterator[Step]:
+    def _run(
+        self, body: list[ast.stmt], names: dict[str, Any], calling: tuple[str, ...]
+    ) -> Iterator[Import | PathEdit]:
         for node in body:
             match node:
-                case ast.Import():
-                    yield from (Step("import", alias.name) for alias in node.names)
-                case ast.ImportFrom(module, aliases, level):
-                    yield Step("import", base := "." * level + (module or ""))
-                    yield from (Step("import", f"{base}{'.' * bool(module)}{each.name}") for each in aliases)
+                case ast.Import() | ast.ImportFrom():
+                    yield from imports_of(node)
                 case ast.Expr(ast.Call(ast.Name(name), given)) if name in self._functions:
                     function, self._calls = self._functions[name], self._calls + 1
                     if name not in calling and self._calls < 1000:  # later edits count as not understood
-                        values = [self._value(each, names) for each in given] + [None] * len(
-                            function.args.args
-                        )
-                        inner = self._globals | {
-                            each.arg: value for each, value in zip(function.args.args, values, strict=False)
-                        }
-                        yield from self._run(function.body, inner, (*calling, name))
+                        values = (self._value(each, names) for each in given)
+                        arguments = {each.arg: next(values, None) for each in function.args.args}
+                        yield from self._run(function.body, self._globals | arguments, (*calling, name))
                 case ast.For(ast.Name(name), items, inner_body):
                     listed = self._value(items, names)
-                    is_flat = not any(
-                        isinstance(each, ast.For) for each in ast.walk(node) if each is not node
-                    )
+                    is_flat = sum(isinstance(each, ast.For) for each in ast.walk(node)) == 1
                     for names[name] in listed if isinstance(listed, list) and is_flat else [None]:
                         yield from self._run(inner_body, names, calling)
                 case ast.If() | ast.Try() | ast.With():
@@ -69,20 +61,15 @@ class PathEdits:
                         names |= {name: None for name in before if names[name] != before[name]}
                         before = dict(names) if before else {}
                 case _ if edit := _edit(node):
-                    folders = self._value(edit[1], names)
+                    first, folders = edit[0], self._value(edit[1], names)
                     known = isinstance(folders, list) and all(isinstance(each, str) for each in folders)
                     self._understood[node] = known and self._understood.get(node, True)
-                    for folder in (folders[::-1] if edit[0] == "first" else folders) if known else ():
-                        yield Step(edit[0], self._absolute(folder))
-                case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
-                    ast.Name(name), _, ast.expr() as value
-                ):
-                    names[name] = self._value(value, names)
+                    for folder in (folders[::-1] if first else folders) if known else ():
+                        yield PathEdit(self._absolute(folder), first)
+                case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if node.value:
+                    names[name] = self._value(node.value, names)
                 case ast.Assign() | ast.AugAssign():
-                    stored = (
-                        each for each in ast.walk(node) if isinstance(getattr(each, "ctx", None), ast.Store)
-                    )
-                    names |= dict.fromkeys(map(last_name, stored))
+                    names |= dict.fromkeys(map(bound_by, ast.walk(node)))
 
     def _value(self, node: ast.expr, names: Mapping[str, Any]) -> Any:
         """A path or another text, a number, or a list of them; None where it is not known."""
@@ -115,61 +102,46 @@ class PathEdits:
             case ast.Subscript(ast.Attribute(path, "parents"), ast.Constant(int() as up)) if 0 <= up < 100:
                 return os.path.normpath(os.path.join(value(path), *[os.pardir] * (up + 1)))
             case ast.Subscript(ast.Attribute(_, "environ"), name_node):
-                return self._place.variable(value(name_node) + "")
-            case ast.Call(function, arguments):
-                name, given = last_name(function), list(map(value, arguments))
-                if isinstance(function, ast.Attribute) and name in (
-                    "resolve",
-                    "absolute",
-                    "joinpath",
-                    "as_posix",
-                ):
-                    given.insert(0, value(function.value))
-                if isinstance(function, ast.Attribute) and isinstance(function.value, ast.Constant):
-                    return None  # "/".join is no os.path.join
-                return self._call(name, given)
+                return self._variable(value(name_node) + "")
+            case ast.Call(
+                ast.Attribute(path, "resolve" | "absolute" | "joinpath" | "as_posix" as name), given
+            ):
+                return self._call(name, list(map(value, (path, *given))))
+            case ast.Call(function, given) if not isinstance(getattr(function, "value", None), ast.Constant):
+                return self._call(last_name(function), list(map(value, given)))  # "/".join is no os.path.join
         return None
 
     def _call(self, name: str, given: list[Any]) -> str | None:
         if name in ("getcwd", "cwd"):
-            return self._place.working_folder
+            return self._working_folder
         if name in ("join", "joinpath", "Path", "PurePath", "str", "fspath", "as_posix"):
             return str(os.path.join(*given or [""]))
-        operations: dict[str, Callable[[str], str]] = {
-            "dirname": os.path.dirname,
-            "normpath": os.path.normpath,
-            "abspath": self._absolute,
-            "absolute": self._absolute,
-            "realpath": lambda path: self._place.real_path(self._absolute(path)),
-            "resolve": lambda path: self._place.real_path(self._absolute(path)),
-        }
-        return operations[name](*given) if name in operations else None
+        if name in ("abspath", "absolute"):
+            return self._absolute(*given)
+        if name in ("realpath", "resolve"):
+            return self._real_path(self._absolute(*given))
+        return str(getattr(os.path, name)(*given)) if name in ("dirname", "normpath") else None
 
     def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._place.working_folder, path))
+        return os.path.normpath(os.path.join(self._working_folder, path))
 
 
-def _edit(node: ast.stmt) -> tuple[Literal["first", "last"], ast.expr] | None:
-    """Which end of sys.path the statement adds to, and the list that it adds."""
+def _edit(node: ast.stmt) -> tuple[bool, ast.expr] | None:
+    """Whether the statement adds to the front of sys.path, and the list that it adds."""
     match node:
         case ast.Expr(ast.Call(ast.Attribute(path, "insert"), [where, folder])) if text(path) == "sys.path":
-            return "first" if text(where) in ("0", "1") else "last", ast.List([folder])
-        case ast.Expr(ast.Call(ast.Attribute(path, "append"), [folder])) if text(path) == "sys.path":
-            return "last", ast.List([folder])
-        case ast.Expr(ast.Call(function, [folder])) if last_name(function) == "addsitedir":
-            return "last", ast.List([folder])
-        case ast.Expr(ast.Call(ast.Attribute(path, "extend"), [folders])) | ast.AugAssign(
-            path, ast.Add(), folders
+            return text(where) in ("0", "1"), ast.List([folder])
+        case ast.Expr(ast.Call(function, [added])) if text(function) in (
+            "sys.path.append",
+            "sys.path.extend",
         ):
-            return ("last", folders) if text(path) == "sys.path" else None
-        case ast.Assign([target], ast.BinOp(left, ast.Add(), right)) if text(target) == "sys.path":
-            return (
-                ("last", right)
-                if text(left) == "sys.path"
-                else ("first", left)
-                if text(right) == "sys.path"
-                else None
-            )
-        case ast.Assign([target], folders) if text(target) in ("sys.path[:0]", "sys.path[0:0]"):
-            return "first", folders
+            return False, ast.List([added]) if last_name(function) == "append" else added
+        case ast.Expr(ast.Call(function, [folder])) if last_name(function) == "addsitedir":
+            return False, ast.List([folder])
+        case ast.AugAssign(path, ast.Add(), folders) if text(path) == "sys.path":
+            return False, folders
+        case ast.Assign([path], ast.BinOp(left, ast.Add(), right)) if text(path) == "sys.path":
+            return {text(right): (True, left), text(left): (False, right)}.get("sys.path")
+        case ast.Assign([path], folders) if text(path) in ("sys.path[:0]", "sys.path[0:0]"):
+            return True, folders
     return None

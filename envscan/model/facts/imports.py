@@ -5,12 +5,13 @@ from typing import Literal, NamedTuple
 
 from envscan.model.facts.trials import Trial
 
-Failure = Literal[
+FailureKind = Literal[
     "module", "name", "attribute", "standard library", "other python", "unreadable", "syntax", "no program"
 ]
+IN_THE_FILE = ("unreadable", "syntax", "no program")  # nothing that runs earlier can mend these
 # required: the job cannot start without it. used: the job imports it, perhaps later.
 # possible: the job may come to it. installed: only a distribution's main import leads to it.
-Need = Literal["required", "used", "possible", "installed"]
+ImportNeed = Literal["required", "used", "possible", "installed"]
 
 
 class Extension(NamedTuple):
@@ -37,7 +38,7 @@ def catches(handlers: Iterable[str], raised: Sequence[str]) -> bool:
     return any(names and not names[0].startswith("!") for names in matches)
 
 
-def raised_by(failure: Failure, name: str) -> tuple[str, ...]:
+def raised_by(failure: FailureKind, name: str) -> tuple[str, ...]:
     """The exception and its bases, as `catches` takes them; empty where reading cannot tell."""
     if failure in ("unreadable", "no program"):
         return ()
@@ -49,7 +50,7 @@ def raised_by(failure: Failure, name: str) -> tuple[str, ...]:
 class BrokenImport(NamedTuple):
     """An import that is predicted to fail."""
 
-    failure: Failure
+    failure: FailureKind
     module: str  # what is missing or damaged, or lacks `name`
     name: str = ""
     provider: str = ""  # the distribution that holds, or should hold, `module`
@@ -61,12 +62,23 @@ class BrokenImport(NamedTuple):
     site: str = ""  # file and line of the statement
     chain: tuple[str, ...] = ()  # the modules from the job, or from a main import, to that statement
     stops: tuple[str, ...] = ()  # the main imports that fail with it, nearest first
-    need: Need = "installed"
+    need: ImportNeed = "installed"
     incidental: bool = False  # `importer` is only a dependency, and nothing else imports that part of it
     doubt: str = ""  # why reading cannot be sure
     changed_by_job: bool = False  # the job's own files may put it in place, which no trial would see
     trial: Trial | None = None
     guards: tuple[Guarded, ...] = ()  # the job's imports that come to it, if all of them are guarded
+
+    @property
+    def top(self) -> str:
+        return self.module.partition(".")[0]
+
+    @property
+    def wanted(self) -> str:
+        return f"{self.module}.{self.name}" if self.name else self.module
+
+    def doubted(self, is_doubtful: bool) -> "BrokenImport":
+        return self._replace(doubt=f"{self.module} may gain it at run time" if is_doubtful else "")
 
 
 class Shadow(NamedTuple):

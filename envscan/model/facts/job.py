@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple, get_args
 
+from envscan.model.facts.statements import Import
+
 FailOn = Literal["error", "warning", "never"]
 FAIL_ON = get_args(FailOn)
 
@@ -17,7 +19,7 @@ class Job(NamedTuple):
     fail_on: FailOn = "error"
     module: str = ""  # the one of `require` that `python -m` runs
     application: str = ""  # the folder or zip archive that Python runs; its __main__.py is the first script
-    statements: tuple[tuple[str, ...], ...] = ()  # the imports of `python -c`: module, names, guard
+    statements: tuple[Import, ...] = ()  # those of `python -c`
     python_flags: tuple[str, ...] = ()  # those that change what Python finds, and that no variable stands for
 
     def scope(self) -> "Job":

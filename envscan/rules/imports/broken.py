@@ -6,7 +6,7 @@ from envscan.model.facts.imports import BrokenImport, raised_by
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault, Severity
 from envscan.model.wording import listed
-from envscan.rules.imports.causes import explain, wanted
+from envscan.rules.imports.causes import explain
 from envscan.rules.imports.project import is_from
 
 _CHAIN_SHOWN = 6
@@ -37,8 +37,7 @@ def _weighed(fault: Fault, broken: BrokenImport, snapshot: Snapshot) -> Fault:
     modules = tuple(dict.fromkeys(name.partition(".")[0] for name in broken.stops))
     if broken.need != "installed" and not set(modules).intersection(snapshot.imports.in_scope or ()):
         # The job itself runs into it. Lost files are one finding with the check of that package's files.
-        top = broken.module.partition(".")[0]
-        modules = (top,) if broken.recorded and top in (snapshot.imports.in_scope or ()) else ()
+        modules = (broken.top,) if broken.recorded and broken.top in (snapshot.imports.in_scope or ()) else ()
     fault = fault._replace(severity=severity, modules=modules, stops_import=bool(modules), trial=broken.trial)
     fault = fault._replace(guards=broken.guards, raises=raised_by(broken.failure, broken.name))
     if broken.incidental:
@@ -55,7 +54,7 @@ def _weighed(fault: Fault, broken: BrokenImport, snapshot: Snapshot) -> Fault:
         trial = None if broken.changed_by_job else broken.trial
         evidence = (*fault.evidence, f"not certain: {broken.doubt}")
         return fault._replace(severity="warning", if_reproduced=severity, trial=trial, evidence=evidence)
-    signs = (broken.name, "'" + broken.module.partition(".")[0], broken.site.rpartition(":")[0])
+    signs = (broken.name, "'" + broken.top, broken.site.rpartition(":")[0])
     return fault._replace(severity="info", if_reproduced=severity, signs=tuple(filter(None, signs)))
 
 
@@ -66,7 +65,7 @@ def _combined(group: Sequence[tuple[BrokenImport, Fault]]) -> Fault:
         evidence.append(f"reached by: {_route(first.chain)}")
     evidence += fault.evidence
     if others:
-        evidence.append(f"likewise: {listed([wanted(broken) for broken in others], 12)}")
+        evidence.append(f"likewise: {listed([broken.wanted for broken in others], 12)}")
     stops = dict.fromkeys(name for broken, _ in group for name in broken.stops)
     if len(stops) > 1:
         evidence.append(f"imports that it stops: {listed(list(stops), 40)}")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 
+from envscan import knowledge
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import BrokenImport
 from envscan.model.facts.snapshot import Snapshot
@@ -19,9 +20,6 @@ from envscan.model.faults import (
 )
 
 Installed = Mapping[str, Distribution]
-
-# It never drops a name, so a missing one means that it is too old.
-_ONLY_GROWS = "typing-extensions"
 
 
 def explain(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> Fault:
@@ -46,10 +44,6 @@ def explain(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> F
     if broken.provider in installed or (broken.found and not broken.detail):
         return _dropped(broken, installed, snapshot)
     return _absent(broken, installed)
-
-
-def wanted(broken: BrokenImport) -> str:
-    return f"{broken.module}.{broken.name}" if broken.name else broken.module
 
 
 def _absent(broken: BrokenImport, installed: Installed) -> Fault:
@@ -77,16 +71,13 @@ def _dropped(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> 
     holder = _release(broken.provider, installed) or _file_name(broken.found)
     provider, importer = installed.get(broken.provider), installed.get(broken.importer)
     evidence = [f"not in {broken.found}"] if broken.found else []
-    violated = [
-        each
-        for each in (importer.requires if importer else ())
-        if each.name == broken.provider and not each.met
-    ]
+    required = importer.requires if importer else ()
+    violated = [each for each in required if each.name == broken.provider and not each.met]
     evidence += [f"{broken.importer} requires {each.name}{each.specifier}" for each in violated]
     hidden = _hidden_copy(provider, snapshot)
     if provider and hidden:
         evidence.append(f"this copy ({provider.origin}) hides {hidden.version} in {hidden.location}")
-    is_intruder = bool(violated or hidden) or broken.provider == _ONLY_GROWS
+    blames_provider = bool(violated or hidden) or broken.provider in knowledge.load("imports")["only_grow"]
     packages = _blamed(broken.importer, broken.provider)
     steps: tuple[Step, ...] = ()
     if provider and hidden and broken.python_path_entry is not None:
@@ -95,15 +86,15 @@ def _dropped(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> 
         steps = (Install(broken.provider, violated[0].specifier),)
     elif provider and not provider.editable:
         steps = (RestoreName(broken.provider, broken.module, broken.name, broken.importer),)
-    advice = f"Or change your code to do without {wanted(broken)}." if steps and not broken.importer else ""
+    advice = f"Or change your code to do without {broken.wanted}." if steps and not broken.importer else ""
     return Fault(
         id="imported-name-missing",
         severity="error",
-        summary=f"{_asker(broken, installed)} {verb} {wanted(broken)}, which {holder} does not have",
-        packages=(packages[::-1] if is_intruder else packages) or (broken.module.partition(".")[0],),
+        summary=f"{_asker(broken, installed)} {verb} {broken.wanted}, which {holder} does not have",
+        packages=(packages[::-1] if blames_provider else packages) or (broken.top,),
         evidence=tuple(evidence),
         steps=steps,
-        advice=advice if steps else f"Define {wanted(broken)} there, or stop importing it.",
+        advice=advice if steps else f"Define {broken.wanted} there, or stop importing it.",
         owner="environment" if packages else "code",
         cause=f"drops:{broken.provider or broken.module}:{broken.importer}",
     )
@@ -114,7 +105,7 @@ def _incomplete(broken: BrokenImport, installed: Installed) -> Fault:
     return Fault(
         id="package-incomplete",
         severity="error",
-        summary=f"{_release(copy.name, installed)} lacks its own {wanted(broken)}",
+        summary=f"{_release(copy.name, installed)} lacks its own {broken.wanted}",
         packages=(copy.name,),
         steps=() if copy.editable else (Reinstall(copy.name),),
         advice=f"Build it again in {copy.editable}, or mend the import." if copy.editable else "",
@@ -124,7 +115,7 @@ def _incomplete(broken: BrokenImport, installed: Installed) -> Fault:
 
 def _standard(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> Fault:
     python = f"Python {snapshot.interpreter.version}" if snapshot.interpreter else "this Python"
-    asks = f"{_asker(broken, installed)} {'uses' if broken.name else 'imports'} {wanted(broken)}"
+    asks = f"{_asker(broken, installed)} {'uses' if broken.name else 'imports'} {broken.wanted}"
     summary = f"{asks}, which {python} does not have"
     importer = installed.get(broken.importer)
     steps: tuple[Step, ...] = ()
@@ -141,9 +132,9 @@ def _standard(broken: BrokenImport, installed: Installed, snapshot: Snapshot) ->
     elif importer and not importer.editable and broken.detail:
         sign = ">" if broken.detail.startswith("removed") else "<"
         steps = (Install(importer.name, f"{sign}{importer.public_version}"),)
-        advice = f"If no release of {importer.name} suits {python}, use a Python that has {wanted(broken)}."
+        advice = f"If no release of {importer.name} suits {python}, use a Python that has {broken.wanted}."
     else:
-        advice = f"Use a Python that has {wanted(broken)}, or do without it."
+        advice = f"Use a Python that has {broken.wanted}, or do without it."
     return Fault(
         id="standard-module-missing",
         severity="error",
@@ -157,7 +148,7 @@ def _standard(broken: BrokenImport, installed: Installed, snapshot: Snapshot) ->
 
 
 def _other_python(broken: BrokenImport, installed: Installed, snapshot: Snapshot) -> Fault:
-    name, python = broken.provider or broken.module.partition(".")[0], snapshot.interpreter
+    name, python = broken.provider or broken.top, snapshot.interpreter
     tag = re.match(r"(?:cpython-|cp)(\d)(\d+)(t?)", broken.detail)
     built_for = f"Python {tag[1]}.{tag[2]}{tag[3]}" if tag else broken.detail
     this = f"Python {python.version}" if python else "another"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from envscan.model.facts.statements import Import
 from envscan.sources.job import launchers, syntax
 from envscan.sources.python.target import spellings
 
@@ -23,7 +24,7 @@ class Target(NamedTuple):
     if_installed: tuple[str, ...] = _UNKNOWN
     without_site: bool = False  # python -S
     module: str = ""  # these four as in Job
-    statements: tuple[tuple[str, ...], ...] = ()
+    statements: tuple[Import, ...] = ()
     application: str = ""
     python_flags: tuple[str, ...] = ()
 
@@ -123,8 +124,8 @@ def _workers(launch: launchers.Launch, target: Target, depth: int) -> Target:
 def _scoped(mode: str, subject: str, target: Target) -> Target:
     """A program that cannot be read, or that is not there, keeps the default scope."""
     if mode == "code" and (found := syntax.imports_of(subject)) is not None:
-        sure = dict.fromkeys(module for module, _, guard in found if not guard)
-        possible = tuple(dict.fromkeys(module for module, _, _ in found if module not in sure))
+        sure = dict.fromkeys(each.module for each in found if not each.guard)
+        possible = tuple(dict.fromkeys(each.module for each in found if each.module not in sure))
         # An empty scope would stand for everything.
         return target._replace(require=tuple(sure), if_installed=possible or ("builtins",), statements=found)
     if mode == "module" and all(part.isidentifier() for part in subject.split(".")):

@@ -5,6 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from envscan import knowledge
+from envscan.model.facts.statements import CONDITIONS, MAYBE, Import
+
 _ENV_VALUES = {"--unset": "-u", "--chdir": "-C", "--split-string": "-S"}
 _ENV_HARMLESS = ("-v", "--debug", "--default-signal", "--ignore-signal", "--block-signal")
 # How pip, uv and conda start a Python whose path does not fit a shebang: a line that is both sh and Python.
@@ -94,29 +97,27 @@ def shebang(head: bytes, path: str) -> list[str]:
     return line.strip().split(None, 1)  # the kernel passes the rest as one argument
 
 
-def imports_of(code: str) -> tuple[tuple[str, ...], ...] | None:
-    """Each import as module, names and guard. None if the code cannot be parsed."""
-    import ast
+def imports_of(code: str) -> tuple[Import, ...] | None:
+    """None if the code cannot be parsed."""
     import textwrap
 
-    from envscan.formats.python import conditions, parser
-    from envscan.formats.python.scanner import IF, MAYBE, UNLESS
+    from envscan.formats.python import conditions, flow, parser
 
-    tree = parser.parse(textwrap.dedent(code).encode(errors="replace"))
-    if not isinstance(tree, ast.Module):
+    tree = parser.parse(textwrap.dedent(code))
+    if tree is None or isinstance(tree, SyntaxError):
         return None
     moves = any(sign in code for sign in ("sys.path", "sys.modules", "addsitedir", "chdir"))
-    known = conditions.constants("3", "linux")
-    found = []
-    for (module, names, guard), _ in parser.imports(tree, deferred=True):
+    known, found = conditions.constants("3", "linux"), []
+    for module, listed, guard, _ in flow.in_program(
+        tree, knowledge.load("imports")["plain_decorators"]
+    ).imports:
         # These go into the report, so a condition is kept only where it is about the target.
-        marks = [
-            MAYBE if mark[0] in (IF, UNLESS) and conditions.decide(mark[1:], known) is None else mark
-            for mark in guard.splitlines()
-        ]
-        if not module.startswith("."):
-            found.append((module, names, "\n".join([MAYBE] * moves + marks)))
-    return tuple(dict.fromkeys(found))
+        kept = (
+            MAYBE if each.kind in CONDITIONS and conditions.decide(each.subject, known) is None else each
+            for each in guard
+        )
+        found.append(Import(module, listed, (*[MAYBE] * moves, *kept)))
+    return tuple(dict.fromkeys(each for each in found if each.module[0] != "."))
 
 
 def _words(text: str) -> list[str]:

@@ -8,16 +8,15 @@ from envscan.model.facts.interpreter import Interpreter, PathEntry
 from envscan.model.facts.job import Job
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.python.imports.archives import ArchiveInputs
-from envscan.sources.python.imports.broken import Predictor
 from envscan.sources.python.imports.editables import dead_editables
+from envscan.sources.python.imports.files import SourceFiles
 from envscan.sources.python.imports.finder import Finder
 from envscan.sources.python.imports.graph import Graph
-from envscan.sources.python.imports.guards import Guards
-from envscan.sources.python.imports.names import Names
+from envscan.sources.python.imports.guards import JobGuards
+from envscan.sources.python.imports.missing import MissingSearch
 from envscan.sources.python.imports.own import OwnFiles
+from envscan.sources.python.imports.predictions import Predictor
 from envscan.sources.python.imports.shadows import shadows
-from envscan.sources.python.imports.sources import Sources
-from envscan.sources.python.imports.suspects import Suspects
 from envscan.sources.python.imports.walk import Walk
 from envscan.system.inputs import Inputs
 
@@ -29,25 +28,20 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
     users = [snapshot.job.application, *(each.path for each in python.path if each.origin == "PYTHONPATH")]
     if archives := [path for path in users if path and inputs.is_file(path)]:
         inputs = ArchiveInputs(inputs, archives)
-    sources = Sources(inputs)
-    walks = list(_walks(inputs, snapshot, python, sources))
+    walks = list(_walks(inputs, snapshot, python))
     broken: dict[tuple[str, str, str], BrokenImport] = {}
     hiding: dict[str, Shadow] = {}
     extensions: dict[str, Extension] = {}
-    guards = [Guards(walk) for walk in walks]
+    guards = [JobGuards(walk) for walk in walks]
     for walk, its_guards in zip(walks, guards, strict=True):
-        lacks = Suspects(walk, Names(inputs, walk.graph.finder, sources), python).gather()
-        hiding |= {
-            shadow.path: shadow for shadow in shadows(inputs, walk, lacks) if shadow.path not in hiding
-        }
+        missing = MissingSearch(walk).gather()
+        hiding |= {shadow.path: shadow for shadow in shadows(walk, missing) if shadow.path not in hiding}
         explained = {shadow.module for shadow in hiding.values() if shadow.breaks}
-        left = [lack for lack in lacks if lack.module.partition(".")[0] not in explained]
-        predictor = Predictor(inputs, walk, its_guards)
-        for lack in left:
-            if prediction := predictor.predict(lack, lacks[lack]):
-                key = (lack.module, lack.name, lack.found)
-                if key not in broken or _urgency(prediction) > _urgency(broken[key]):
-                    broken[key] = prediction
+        predictor = Predictor(walk, its_guards)
+        for each, askers in missing.items():
+            if each.top not in explained and (prediction := predictor.predict(each, askers)):
+                key = (each.module, each.name, each.found)
+                broken[key] = max(broken.get(key, prediction), prediction, key=_urgency)
         for extension in walk.extensions:
             extensions.setdefault(extension.path, extension)
     finder = walks[0].graph.finder
@@ -62,7 +56,7 @@ def probe(inputs: Inputs, snapshot: Snapshot) -> ImportWalk:
         guarded=tuple(
             one._replace(modules=modules)
             for each in guards
-            for one in each.all()
+            for one in each.reached
             if (modules := tuple(name for name in one.modules if name not in unguarded))
         ),
         first_on_path=tuple(dict.fromkeys(folder for folder, first in reversed(added) if first)),
@@ -82,7 +76,7 @@ def _urgency(broken: BrokenImport) -> tuple[bool, ...]:
     return is_met and not broken.guards, broken.need == "required", is_met
 
 
-def search_path(python: Interpreter, first: str | None, application: str) -> list[PathEntry]:
+def _search_path(python: Interpreter, first: str | None, application: str) -> list[PathEntry]:
     """sys.path for a script in the folder `first`. -I and -P keep that off it, but not an application."""
     if first == application:
         return [
@@ -90,32 +84,23 @@ def search_path(python: Interpreter, first: str | None, application: str) -> lis
             *(each for each in python.path if each.origin != "working folder"),
         ]
     return [
-        PathEntry(first, entry.origin) if first and entry.origin == "working folder" else entry
-        for entry in python.path
+        PathEntry(first, each.origin) if first and each.origin == "working folder" else each
+        for each in python.path
     ]
 
 
-def _walks(inputs: Inputs, snapshot: Snapshot, python: Interpreter, sources: Sources) -> Iterator[Walk]:
+def _walks(inputs: Inputs, snapshot: Snapshot, python: Interpreter) -> Iterator[Walk]:
     """One for each folder that a script starts in. The first also has the modules and the main imports."""
-    job, installed = snapshot.job, snapshot.installed()
+    job, installed, files = snapshot.job, snapshot.installed(), SourceFiles(inputs)
     by_folder: dict[str | None, list[str]] = {None: []} if job.module else {}
     for script in job.scripts:
         # Python follows a link to a script; Jupyter starts the kernel where the notebook is listed.
-        start = script if sources.is_notebook(script) else inputs.real_path(script)
+        start = script if files.is_notebook(script) else inputs.real_path(script)
         start = script if os.path.dirname(script) == job.application else start
         by_folder.setdefault(os.path.dirname(start), []).append(script)
     for number, (folder, scripts) in enumerate(by_folder.items() or [(None, [])]):
-        finder = Finder(inputs, python, search_path(python, folder, job.application))
+        finder = Finder(inputs, python, _search_path(python, folder, job.application))
         installed = {name: finder.hooks.completed(copy) for name, copy in installed.items()}
         part = Job(scripts=tuple(scripts)) if number else job._replace(scripts=tuple(scripts))
-        own_files = OwnFiles(inputs, finder, sources, installed.values(), part)
-        ownership = own_files.ownership
-        graph = Graph(
-            finder,
-            sources,
-            python,
-            own_files,
-            scoped=job.has_scope,
-            through_standard=any(each.hidden.standard for each in ownership.hidings.values()),
-        )
-        yield Walk(graph, ownership, installed, part, mains=not number)
+        graph = Graph(OwnFiles(finder, files, installed.values(), part), scoped=job.has_scope)
+        yield Walk(graph, installed, part, mains=not number)

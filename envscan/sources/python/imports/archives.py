@@ -1,14 +1,12 @@
 """The user's zip archives on sys.path, read as folders."""
 
-import io
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from envscan.system.inputs import MAX_READ, Inputs
 
 if TYPE_CHECKING:
-    from mmap import mmap
     from zipfile import ZipFile
 
 T = TypeVar("T")
@@ -28,7 +26,11 @@ class ArchiveInputs(Inputs):
                 self._mount(path, archive)
 
     def stat(self, path: str) -> os.stat_result | None:
-        return super().stat(self._members[path][0] if path in self._members else path)
+        if path not in self._members:
+            return super().stat(path)
+        file, archive, member = self._members[path]
+        status = super().stat(file)
+        return status and os.stat_result((*status[:6], archive.getinfo(member).file_size, *status[7:]))
 
     def listing(self, folder: str, suffixes: tuple[str, ...] = ()) -> Mapping[str, bool]:
         return self._folders[folder] if folder in self._folders else super().listing(folder, suffixes)
@@ -37,11 +39,9 @@ class ArchiveInputs(Inputs):
         if path not in self._members:
             return super().read_bytes(path, limit)
         _, archive, member = self._members[path]
-        if archive.getinfo(member).file_size > MAX_READ:
-            self.skip(path, f"it is larger than {MAX_READ >> 20} MiB", needed=True)
-            return b""
         try:
-            return archive.read(member)[:limit]
+            with archive.open(member) as file:
+                return file.read(min(limit or MAX_READ, MAX_READ))
         except Exception:  # each method of compression has errors of its own; Python cannot load it either
             return None
 
@@ -67,35 +67,7 @@ def open_archive(inputs: Inputs, path: str) -> "ZipFile | None":
     """None unless it is a zip archive, which is also when Python passes over it."""
     import zipfile
 
-    data = inputs.map(path)
-    if not data or isinstance(data, bytes):
-        return None
     try:
-        return zipfile.ZipFile(io.BufferedReader(_Mapped(data)))
+        return zipfile.ZipFile(path) if inputs.read_bytes(path, 1) else None
     except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile):
         return None
-
-
-class _Mapped(io.RawIOBase):
-    """zipfile wants more of a file than a map offers."""
-
-    def __init__(self, data: "mmap") -> None:
-        self._data = data
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: Any = 0) -> int:
-        try:
-            self._data.seek(offset, whence)
-        except ValueError as error:
-            raise OSError(error) from None
-        return self._data.tell()
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._data.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)

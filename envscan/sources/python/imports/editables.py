@@ -3,31 +3,19 @@
 A hook is read, never asked: some rebuild the project before they answer.
 """
 
-import ast
 import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from envscan import knowledge
 from envscan.formats.python import parser
-from envscan.formats.python.flow import last_name
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import DeadEditable
 from envscan.model.facts.interpreter import Interpreter, PathEntry
 from envscan.system.inputs import Inputs
 
-# Hooks that add no module, or whose modules are found without them.
-_UNDERSTOOD_HOOKS = (
-    "_virtualenv",
-    "_distutils_hack",
-    "_pynvml_redirector",
-    "__editable__",
-    "_frozen_importlib",
-    "editables.redirector",
-    "six.",
-    "zipimport",
-)
 _SITE_ORIGINS = ("environment", "user site", "system")
 _MESON, _SCIKIT_BUILD = "MesonpyMetaFinder", "ScikitBuildRedirectingFinder"
 
@@ -44,7 +32,8 @@ class Hooks:
         # Asked after sys.path: module -> its location without a suffix.
         self.mapped: dict[str, tuple[str, PathEntry]] = {}
         self.redirects: dict[str, Redirect] = {}  # asked before it, for each submodule too
-        self.unknown = [hook for hook in python.finders if not hook.startswith(_UNDERSTOOD_HOOKS)]
+        understood = tuple(knowledge.load("imports")["understood_hooks"])
+        self.unknown = [hook for hook in python.finders if not hook.startswith(understood)]
         self._supplied: dict[str, list[str]] = {}  # the hook's file -> its modules
         self.lost: dict[str, str] = {}  # top-level module -> what its hook needs, and is gone
         for site in python.path:
@@ -103,9 +92,7 @@ class Hooks:
         files = {name: os.path.join(site, file) for name, file in {**sources, **built}.items()}
         folders: dict[str, list[str]] = {}
         if rest and isinstance(rest[0], dict):
-            folders = {
-                name: [os.path.join(site, each) for each in places] for name, places in rest[0].items()
-            }
+            folders = {name: [os.path.join(site, each) for each in paths] for name, paths in rest[0].items()}
         for name, file in files.items():
             package = name if os.path.basename(file).startswith("__init__.") else name.rpartition(".")[0]
             if package and os.path.dirname(file) not in folders.setdefault(package, []):
@@ -149,24 +136,23 @@ class Hooks:
 
     def _calls(self, path: str) -> list[Any]:
         """[function, arguments] of each call whose arguments are all literal."""
-        tree = parser.parse(self._inputs.read_bytes(path) or b"")
-        calls = []
-        for node in ast.walk(tree) if isinstance(tree, ast.Module) else ():
-            if isinstance(node, ast.Call) and len(node.args) > 1:
-                try:
-                    values = json.dumps(list(map(ast.literal_eval, node.args)), default=sorted)
-                except (ValueError, TypeError):
-                    continue
-                calls.append([last_name(node.func), json.loads(values)])
-        return calls
+        calls = parser.literal_calls(self._inputs.read_bytes(path) or b"")
+        return list(
+            json.loads(
+                json.dumps([each for each in calls if len(each[1]) > 1], default=_as_json, skipkeys=True)
+            )
+        )
 
     def _setuptools_mapping(self, path: str) -> dict[str, str]:
-        line = re.search(r"^MAPPING\b[^=\n]*= *(\{.*\})", self._inputs.read_text(path) or "", re.MULTILINE)
-        try:
-            pairs = ast.literal_eval(line[1]).items() if line else ()
-        except (SyntaxError, ValueError, TypeError, AttributeError, RecursionError, MemoryError):
-            return {}  # nor can Python import that hook
+        mapping = parser.literals(self._inputs.read_text(path) or "").get("MAPPING")
+        pairs = (
+            mapping.items() if isinstance(mapping, dict) else ()
+        )  # else Python cannot import that hook either
         return {name: place for name, place in pairs if isinstance(name, str) and isinstance(place, str)}
+
+
+def _as_json(value: object) -> object:
+    return sorted(map(str, value)) if isinstance(value, set) else None
 
 
 def dead_editables(

@@ -4,12 +4,14 @@ import os
 from collections.abc import Container, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from envscan.formats.python import absolute
 from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.model.facts.statements import Import
 from envscan.sources.python.imports.archives import open_archive
 from envscan.sources.python.imports.editables import Hooks, Redirect
 from envscan.system.inputs import Inputs
 
-Kind = Literal["source", "extension", "bytecode", "namespace", "built-in", "archive"]
+ModuleKind = Literal["source", "extension", "bytecode", "namespace", "built-in", "archive"]
 
 PROJECT_ORIGINS = ("working folder", "PYTHONPATH")
 _BINARY_SUFFIXES = (".so", ".pyd")
@@ -19,7 +21,7 @@ _STANDARD = PathEntry("", "standard library")
 
 class Module(NamedTuple):
     name: str
-    kind: Kind
+    kind: ModuleKind
     path: str  # its file; for a namespace, its first folder
     entry: PathEntry
     folders: tuple[str, ...] = ()  # where its submodules are
@@ -30,15 +32,28 @@ class Module(NamedTuple):
     def standard(self) -> bool:
         return self.entry.origin == "standard library"
 
+    @property
+    def top(self) -> str:
+        return self.name.partition(".")[0]
+
+    def absolute(self, name: str) -> str:
+        """The full name of what it imports as `name`; empty if that climbs out of its package."""
+        return absolute(name, self.name if self.folders else self.name.rpartition(".")[0])
+
+    def named_in(self, statement: Import) -> list[str]:
+        """The modules that one of its statements may import."""
+        base = self.absolute(statement.module)
+        return [base, *(f"{base}.{name}" for name in statement.names)] if base else []
+
 
 class Finder:
-    def __init__(self, inputs: Inputs, interpreter: Interpreter, path: Sequence[PathEntry]) -> None:
-        self._inputs = inputs
-        self._builtin = frozenset(interpreter.builtin_modules)
-        self._frozen = frozenset(interpreter.frozen_modules)
-        self._started = frozenset((*interpreter.startup_modules, "__main__"))
-        sources = (".py", ".pyw") if interpreter.platform == "win32" else (".py",)
-        self._kinds: dict[str, Kind] = dict.fromkeys(interpreter.extension_suffixes, "extension")
+    def __init__(self, inputs: Inputs, python: Interpreter, path: Sequence[PathEntry]) -> None:
+        self.inputs, self.python = inputs, python
+        self._builtin = frozenset(python.builtin_modules)
+        self._frozen = frozenset(python.frozen_modules)
+        self._started = frozenset((*python.startup_modules, "__main__"))
+        sources = (".py", ".pyw") if python.platform == "win32" else (".py",)
+        self._kinds: dict[str, ModuleKind] = dict.fromkeys(python.extension_suffixes, "extension")
         self._kinds |= dict.fromkeys(sources, "source")
         self._kinds[".pyc"] = "bytecode"
         self._found: dict[str, Module | None] = {}
@@ -49,10 +64,9 @@ class Finder:
         for entry in self.path:
             for name in self.index(entry.path, entry) or self._index_archive(entry.path):
                 self._entries.setdefault(name, []).append(entry)
-        self.hooks = Hooks(inputs, interpreter)
-        self.mapped = self.hooks.mapped
+        self.hooks = Hooks(inputs, python)
         self._mapped_parents = {
-            name.rsplit(".", up + 1)[0] for name in self.mapped for up in range(name.count("."))
+            name.rsplit(".", up + 1)[0] for name in self.hooks.mapped for up in range(name.count("."))
         }
 
     def add(self, entry: PathEntry, first: bool, too_late: Container[str]) -> None:
@@ -70,28 +84,21 @@ class Finder:
         try:
             return self._found[name]
         except KeyError:
-            pass
+            parent, lacked = self.nearest(name)
+        module = self._found[name] = None if lacked else parent
+        return module
+
+    def nearest(self, name: str) -> tuple[Module | None, str]:
+        """The innermost module found on the way to `name`, and the child that this lacks, if any."""
         parent, end = None, -1
         while end < len(name):
             end = name.find(".", end + 1) % (len(name) + 1)
-            prefix = name[:end]
-            if prefix not in self._found:
+            if (prefix := name[:end]) not in self._found:
                 self._found[prefix] = self._winner(prefix, parent)
+            if self._found[prefix] is None:
+                return parent, prefix or "."
             parent = self._found[prefix]
-            if parent is None:
-                break
-        self._found[name] = parent
-        return parent
-
-    def nearest(self, name: str) -> tuple[Module | None, str]:
-        """For a name that cannot be found: its innermost parent that can, and the child that this lacks."""
-        parent, parts = None, name.split(".")
-        for count in range(1, len(parts) + 1):
-            module = self.find(prefix := ".".join(parts[:count]))
-            if module is None:
-                return parent, prefix
-            parent = module
-        return parent, name
+        return parent, ""
 
     def copies(self, name: str, parent: Module | None = None) -> Iterator[Module]:
         """Everything of that name, in search order. A namespace comes as one portion a folder."""
@@ -109,8 +116,8 @@ class Finder:
                     yield Module(name, "archive", os.path.join(entry.path, name), entry, root=name)
                 elif module := self._in_folder(entry.path, name, entry, ""):
                     yield module
-        if name in self.mapped:
-            location, entry = self.mapped[name]
+        if name in self.hooks.mapped:
+            location, entry = self.hooks.mapped[name]
             folder, stem = os.path.split(location)
             if module := self._in_folder(folder, name, entry, parent.root if parent else "", stem):
                 yield module
@@ -123,15 +130,23 @@ class Finder:
             return "Python imports that name before this folder joins sys.path"
         return ""
 
-    def foreign_builds(self, name: str, parent: Module | None) -> list[tuple[str, PathEntry]]:
+    def on_python_path(self, entry: PathEntry) -> str | None:
+        """How PYTHONPATH spells that entry; None if it comes from elsewhere."""
+        if entry.origin != "PYTHONPATH":
+            return None
+        for spelled in (self.inputs.variable("PYTHONPATH") or "").split(os.pathsep):
+            folder = os.path.normpath(os.path.join(self.inputs.working_folder, spelled))
+            if os.path.normcase(folder) == os.path.normcase(entry.path):
+                return spelled
+        return entry.path
+
+    def foreign_builds(self, name: str, parent: Module | None) -> list[Module]:
         """Compiled files of that name which this Python does not recognise."""
         stem = name.rpartition(".")[2]
-        places = [(entry.path, entry) for entry in self._entries.get(name, ())] if parent is None else []
-        if parent:
-            places = [(folder, parent.entry) for folder in parent.folders]
+        places = [(entry.path, entry) for entry in self._entries.get(name, ())]
         return [
-            (os.path.join(folder, stem + suffix), entry)
-            for folder, entry in places
+            Module(name, "extension", os.path.join(folder, stem + suffix), entry)
+            for folder, entry in ([(each, parent.entry) for each in parent.folders] if parent else places)
             for suffix in self.index(folder, entry).get(stem, ())
             if suffix.endswith(_BINARY_SUFFIXES) and suffix not in self._kinds
         ]
@@ -148,8 +163,8 @@ class Finder:
                 inner = os.path.join(folder, stem)
                 if self._loadable(inner, suffixes):
                     return False
-                if "" in suffixes and stem.isidentifier() and self._inputs.real_path(inner) not in seen:
-                    seen.add(self._inputs.real_path(inner))
+                if "" in suffixes and stem.isidentifier() and self.inputs.real_path(inner) not in seen:
+                    seen.add(self.inputs.real_path(inner))
                     folders.append(inner)
         return bool(folders)
 
@@ -160,7 +175,7 @@ class Finder:
             index = self._indexes[folder] = {}
             # A project's logs and checkpoints must not spoil the cache.
             kept = _CODE_SUFFIXES if entry.origin in (*PROJECT_ORIGINS, "editable") else ()
-            for file, is_folder in self._inputs.listing(folder, kept).items():
+            for file, is_folder in self.inputs.listing(folder, kept).items():
                 stem, dot, rest = file.partition(".")
                 if is_folder != bool(dot):
                     index.setdefault(stem, []).append(dot + rest)
@@ -176,7 +191,7 @@ class Finder:
         if portions:
             chief = next((each for each in portions if each.entry.origin != "working folder"), portions[0])
             return chief._replace(folders=tuple(each.path for each in portions))
-        if name in self._mapped_parents and name not in self.mapped:
+        if name in self._mapped_parents and name not in self.hooks.mapped:
             return Module(name, "namespace", "", PathEntry("", "editable"))
         is_there = name in self._started or name in self._frozen
         return Module(name, "built-in", "", _STANDARD, root=name) if is_there else None
@@ -185,25 +200,30 @@ class Finder:
         file, folders, entry = redirect
         if not file:
             yield from (Module(name, "namespace", folder, entry, (folder,), root) for folder in folders)
-        elif file.endswith(_BINARY_SUFFIXES):  # one that is missing is built on import
-            if self._inputs.is_folder(entry.path):
+        elif not file.endswith(_BINARY_SUFFIXES):
+            if self.inputs.stat(file):
                 yield Module(
                     name,
-                    "extension" if self._inputs.stat(file) else "built-in",
+                    "bytecode" if file.endswith(".pyc") else "source",
                     file,
                     entry,
                     folders,
                     root or name,
                 )
-        elif self._inputs.stat(file):
+        elif self.inputs.is_folder(entry.path):  # one that is missing is built on import
             yield Module(
-                name, "bytecode" if file.endswith(".pyc") else "source", file, entry, folders, root or name
+                name,
+                "extension" if self.inputs.stat(file) else "built-in",
+                file,
+                entry,
+                folders,
+                root or name,
             )
 
-    def _loadable(self, base: str, suffixes: Sequence[str]) -> tuple[Kind, str] | None:
+    def _loadable(self, base: str, suffixes: Sequence[str]) -> tuple[ModuleKind, str] | None:
         """The file that Python takes. It passes over a link that leads nowhere."""
         for suffix, kind in self._kinds.items():
-            if suffix in suffixes and self._inputs.stat(base + suffix):
+            if suffix in suffixes and self.inputs.stat(base + suffix):
                 return kind, base + suffix
         return None
 
@@ -211,7 +231,7 @@ class Finder:
         """A pkgutil-style namespace has an __init__.py in every portion."""
         places = parent.folders if parent else self._entries.get(module.name, ())
         if len(places) > 1 and module.folders and module.kind == "source":
-            source = self._inputs.read_bytes(module.path) or b""
+            source = self.inputs.read_bytes(module.path) or b""
             if b"extend_path(" in source or b"declare_namespace(" in source:
                 folders = [folder for each in self.copies(module.name, parent) for folder in each.folders]
                 return module._replace(folders=tuple(folders), root=parent.root if parent else "")
@@ -241,28 +261,16 @@ class Finder:
         return Module(name, "namespace", base, entry, (base,), root) if "" in suffixes else None
 
     def _index_archive(self, path: str) -> list[str]:
-        if not self._inputs.is_file(path):
+        if not self.inputs.is_file(path):
             return []
         self._archives.add(path)
-        return self._inputs.fact("archive", path, self._archived_names)
+        return self.inputs.fact("archive", path, self._archived_names)
 
     def _archived_names(self, path: str) -> list[str]:
-        archive = open_archive(self._inputs, path)
+        archive = open_archive(self.inputs, path)
         members = [name for name in archive.namelist() if name.endswith(_CODE_SUFFIXES)] if archive else []
         return sorted({name.partition("/")[0].partition(".")[0] for name in members})
 
 
 def script_module(path: str) -> Module:
     return Module("__main__", "source", path, PathEntry("", "working folder"), root=path, is_program=True)
-
-
-def absolute(name: str, importer: Module) -> str:
-    """The full name of a relative import; empty if it climbs out of the package."""
-    rest = name.lstrip(".")
-    if rest == name:
-        return name
-    climb = len(name) - len(rest) - bool(importer.folders)
-    if climb > importer.name.count("."):
-        return ""
-    base = importer.name.rsplit(".", climb)[0]
-    return f"{base}.{rest}" if rest else base

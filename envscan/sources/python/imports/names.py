@@ -2,63 +2,55 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from functools import cache
+from typing import Literal, NamedTuple
 
 from envscan import knowledge
-from envscan.formats.python import parser, patterns, scanner
-from envscan.sources.python.imports.finder import Finder, Module, absolute
-from envscan.sources.python.imports.sources import Sources
-from envscan.system.inputs import Inputs
+from envscan.formats.python import flow, parser, patterns, scanner
+from envscan.sources.python.imports.files import SourceFiles
+from envscan.sources.python.imports.finder import Finder, Module
 
 # there: or nothing can be said. doubtful: only importing can tell, and it is worth trying.
-Verdict = Literal["there", "doubtful", "absent"]
+Presence = Literal["there", "doubtful", "absent"]
 
 _SHELL_IMPORTS = 4
 
 
-class Depths(NamedTuple):
-    """What a closer look at a module shows."""
-
+class _CloserLook(NamedTuple):
     names: list[str]  # bound inside top-level blocks
     has_getattr: bool
     fills_itself: bool
 
 
-class Names:
-    def __init__(self, inputs: Inputs, finder: Finder, sources: Sources) -> None:
-        self._inputs, self._finder, self._sources = inputs, finder, sources
-        self._top_names: dict[str, frozenset[str]] = {}
-        self._verdicts: dict[tuple[str, str], Verdict] = {}
+class NameLookup:
+    def __init__(self, finder: Finder, files: SourceFiles) -> None:
+        self._inputs, self._finder, self._files = finder.inputs, finder, files
         self._spelled = frozenset(knowledge.load("imports")["spell_their_names"])
+        self.of_name, self._at_top = cache(self._judge), cache(self._bound_at_top)
 
-    def verdict(self, module: Module, name: str) -> Verdict:
-        key = (module.name, name)
-        if key not in self._verdicts:
-            self._verdicts[key] = self._judge(module, name)
-        return self._verdicts[key]
-
-    def submodule(self, parent: Module, name: str) -> Verdict:
+    def of_submodule(self, parent: Module, name: str) -> Presence:
         """For a child of `parent` that has no file."""
         if parent.kind == "namespace":
             return "there" if self._stands_for_binary(parent) else "absent"
         if parent.kind != "source":
             return "there"
-        leaf, text = name.rpartition(".")[2], self._sources.text(parent.path)
+        leaf, text = name.rpartition(".")[2], self._files.text(parent.path)
         if patterns.registers_modules(text) and (not parent.folders or self._registers_children(parent)):
             return "there"
         if self._installs_finder(parent) or "globals().update(" in text:  # which may bring a new __path__
             return "there"
         for package in self._lineage(parent):
-            around = self._sources.text(package.path)
+            around = self._files.text(package.path)
             if patterns.has_finder(around) and (package is parent or "meta_path" in around):
                 return "there"
             if patterns.registers_modules(around) and patterns.has_word(around, leaf):
                 return "there"
-        if patterns.has_word(text, leaf) and not self._imports_it(parent, name):
+        imported = (parent.absolute(each.module) for each in self._files.installed(parent.path).imports)
+        if patterns.has_word(text, leaf) and name not in imported:
             return "doubtful"
         return "doubtful" if self._is_in_binary(parent, leaf) else "absent"
 
-    def _judge(self, module: Module, name: str) -> Verdict:
+    def _judge(self, module: Module, name: str) -> Presence:
         if module.kind == "namespace":
             is_closed = module.path and not name.startswith("__") and not self._stands_for_binary(module)
             return "absent" if is_closed else "there"
@@ -83,80 +75,76 @@ class Names:
             closure.append(each)
         return "doubtful" if is_open else self._judge_closely(closure, name)
 
-    def _judge_closely(self, closure: list[Module], name: str) -> Verdict:
-        verdict: Verdict = "absent"
+    def _judge_closely(self, closure: list[Module], name: str) -> Presence:
+        presence: Presence = "absent"
         for each in closure:
-            depths = self._depths(each.path)
-            if name in depths.names:
+            look = self._closer_look(each.path)
+            if name in look.names:
                 return "there"
-            if depths.fills_itself:
+            if look.fills_itself:
                 return self._by_stub(closure[0], name) or "there"
-            if depths.has_getattr:
+            if look.has_getattr:
                 if by_stub := self._by_stub(each, name):
                     return by_stub
-                if patterns.has_word(self._sources.text(each.path), name):
+                if patterns.has_word(self._files.text(each.path), name):
                     return "there"
-                verdict = "doubtful"
+                presence = "doubtful"
         if self._installs_finder(closure[0]) or any(self._binds_exactly(each.path, name) for each in closure):
             return "there"
-        return verdict
+        return presence
 
     def _keeps_from_star(self, module: Module, name: str) -> bool:
-        text = self._sources.text(module.path)
+        text = self._files.text(module.path)
         return "\n__all__" in text and not re.search(rf"""__all__[^\]]*['"]{re.escape(name)}['"]""", text)
 
     def _registers_children(self, package: Module) -> bool:
-        tree, lines = self._sources.tree(package.path), self._sources.text(package.path).split("\n")
+        tree, lines = self._files.tree(package.path), self._files.text(package.path).split("\n")
         if tree is None:
             return True
-        numbers = parser.simple_statement_lines(tree)
+        numbers = (node.lineno for node, _ in flow.statements_at_import(tree) if not hasattr(node, "body"))
         return any(patterns.registers_any_child("".join(lines[at : at + 1])) for at in numbers)
 
     def _stands_for_binary(self, folder: Module) -> bool:
         """A folder of type stubs, for a compiled module that the package around it loads by hand."""
-        texts = (self._sources.text(package.path) for package in self._lineage(folder))
+        texts = (self._files.text(package.path) for package in self._lineage(folder))
         return any(map(patterns.registers_modules, texts)) and self._finder.is_hollow(folder)
 
     def _installs_finder(self, package: Module) -> bool:
         """Whether it is a shell that an import hook fills, as gi.repository and tlz are."""
-        statements = self._sources.installed(package.path).statements
-        if not package.folders or len(statements) > _SHELL_IMPORTS:
+        imports = self._files.installed(package.path).imports
+        if not package.folders or len(imports) > _SHELL_IMPORTS:
             return False
-        parts: list[Module | None] = [package]
-        for module, names, _ in statements:
-            base = absolute(module, package)
-            parts += map(self._finder.find, (base, *(f"{base}.{each}" for each in scanner.names_of(names))))
+        parts = (package, *(self._finder.find(name) for each in imports for name in package.named_in(each)))
         own = (each for each in parts if each and each.kind == "source" and each.root == package.root)
-        return any("meta_path" in self._sources.text(each.path) for each in own)
+        return any("meta_path" in self._files.text(each.path) for each in own)
 
     def _binds_exactly(self, path: str, name: str) -> bool:
-        text = self._sources.text(path)
+        text = self._files.text(path)
         if not patterns.has_word(text, name):
             return False
         if patterns.declares_global(text, name):
             return True
-        tree = self._sources.tree(path)
+        tree = self._files.tree(path)
         return tree is None or name in parser.bindings(tree)
 
-    def _by_stub(self, module: Module, name: str) -> Verdict | None:
+    def _by_stub(self, module: Module, name: str) -> Presence | None:
         """A package's own type stub lists its public names, however it makes them."""
         folder = self._finder.index(module.folders[0], module.entry) if module.folders else {}
         if ".pyi" not in folder.get("__init__", ()) or name.startswith("_"):
             return None
         stub = module.path + "i"
-        if name in self._at_top(stub) or name in self._depths(stub).names:
+        if name in self._at_top(stub) or name in self._closer_look(stub).names:
             return "there"
-        if self._stars(stub) or self._depths(stub).has_getattr:
+        if self._stars(stub) or self._closer_look(stub).has_getattr:
             return None
-        return "there" if name in self._depths(module.path).names else "doubtful"
+        return "there" if name in self._closer_look(module.path).names else "doubtful"
 
     def _is_spelled(self, module: Module, name: str) -> bool:
-        for each in self._star_closure(module, name):
-            if each and each.kind == "source":
-                data = self._inputs.read_bytes(each.path) or b""
-                if name.encode() in data and patterns.has_word(scanner.as_text(data), name):
-                    return True
-        return False
+        sources = (each.path for each in self._star_closure(module, name) if each and each.kind == "source")
+        contents = (self._inputs.read_bytes(path) or b"" for path in sources)
+        return any(
+            name.encode() in data and patterns.has_word(scanner.as_text(data), name) for data in contents
+        )
 
     def _star_closure(self, module: Module, name: str) -> Iterator[Module | None]:
         """The module and all that it star-imports, the likeliest home of `name` first."""
@@ -166,32 +154,30 @@ class Names:
         while pending:
             yield (each := pending.pop())
             if each and each.kind == "source":
-                stars = [absolute(star, each) for star in self._stars(each.path)]
+                stars = list(map(each.absolute, self._stars(each.path)))
                 fresh = [star for star in reversed(stars) if star not in seen]
                 seen.update(fresh)
                 fresh.sort(key=lambda star: _likeness(star.rpartition(".")[2].replace("_", ""), hint))
                 pending += map(self._finder.find, fresh)
 
     def _stars(self, path: str) -> list[str]:
-        return [module for module, names, _ in self._sources.installed(path).statements if names[:1] == "*"]
+        return [each.module for each in self._files.installed(path).imports if each.listed[:1] == "*"]
 
-    def _at_top(self, path: str) -> frozenset[str]:
-        if path not in self._top_names:
-            self._top_names[path] = frozenset(self._inputs.fact("names", path, self._read_top).split())
-        return self._top_names[path]
+    def _bound_at_top(self, path: str) -> frozenset[str]:
+        def read(path: str) -> str:
+            return " ".join(
+                sorted(patterns.bound_at_top(self._files.text(path), self._files.installed(path).imports))
+            )
 
-    def _read_top(self, path: str) -> str:
-        imported = [names for _, names, _ in self._sources.installed(path).statements]
-        return " ".join(sorted(patterns.bound_at_top(self._sources.text(path), imported)))
+        return frozenset(self._inputs.fact("names", path, read).split())
 
-    def _depths(self, path: str) -> Depths:
-        return Depths(*self._inputs.fact("inner names", path, self._read_depths))
+    def _closer_look(self, path: str) -> _CloserLook:
+        def read(path: str) -> _CloserLook:
+            text, file = self._files.text(path), self._files.installed(path)
+            unknown = bool(file.damage) or file.past_limit or patterns.fills_its_namespace(text)
+            return _CloserLook(sorted(patterns.bound_in_blocks(text)), patterns.has_getattr(text), unknown)
 
-    def _read_depths(self, path: str) -> list[Any]:
-        text = self._sources.text(path)
-        source = self._sources.installed(path)
-        unknown = bool(source.damage or source.beyond) or patterns.fills_its_namespace(text)
-        return [sorted(patterns.bound_in_blocks(text)), patterns.has_getattr(text), unknown]
+        return _CloserLook(*self._inputs.fact("inner names", path, read))
 
     def _lineage(self, module: Module) -> Iterator[Module]:
         name = module.name
@@ -201,15 +187,10 @@ class Names:
                 yield each
             name = name.rpartition(".")[0]
 
-    def _imports_it(self, parent: Module, name: str) -> bool:
-        return any(
-            absolute(each[0], parent) == name for each in self._sources.installed(parent.path).statements
-        )
-
     def _is_in_binary(self, parent: Module, leaf: str) -> bool:
         """A compiled module may register its own submodules under the package around it."""
         for star in self._stars(parent.path):
-            module = self._finder.find(absolute(star, parent))
+            module = self._finder.find(parent.absolute(star))
             data = self._inputs.map(module.path) if module and module.kind == "extension" else None
             if data is not None and data.find(leaf.encode()) >= 0:
                 return True

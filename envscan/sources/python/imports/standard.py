@@ -1,41 +1,38 @@
 """What the target's standard library lacks. Its source tells, and for compiled modules, tables do."""
 
 import sys
-from typing import Any
 
 from envscan import knowledge
-from envscan.model.facts.interpreter import Interpreter
 from envscan.sources.python.imports.finder import Finder
 
 
 class StandardLibrary:
-    def __init__(self, interpreter: Interpreter, finder: Finder) -> None:
-        self._tables: dict[str, Any] = knowledge.load("imports")["standard"]
-        self._finder = finder
-        # setuptools brings its own distutils, and a hook that puts it in place.
-        self._hooked = {"distutils"} if finder.find("_distutils_hack") else set()
-        self._found = finder.find("collections") is not None
-        self.lacking: dict[str, dict[str, str]] = {}  # module -> name -> why
-        for table, verb in (("removed_names", "removed"), ("added_names", "added")):
-            for version, modules in self._tables[table].items():
-                is_past = interpreter.version_info >= tuple(map(int, version.split(".")))
-                for module, names in modules.items() if is_past == (verb == "removed") else ():
-                    self.lacking.setdefault(module, {}).update(
-                        dict.fromkeys(names, f"{verb} in Python {version}")
-                    )
+    def __init__(self, finder: Finder) -> None:
+        self._finder, self._tables = finder, knowledge.load("imports")["standard"]
+        self.lacking = {  # (module, name) -> why
+            (module, name): f"{verb} in Python {version}"
+            for verb in ("removed", "added")
+            for version, modules in self._tables[f"{verb}_names"].items()
+            if (finder.python.version_info >= tuple(map(int, version.split(".")))) == (verb == "removed")
+            for module, names in modules.items()
+            for name in names
+        }
 
     def is_supplied(self, name: str) -> bool:
         """Whether a module without a file is there all the same."""
         top = name.partition(".")[0]
-        return top in self._hooked or (not self._found and top in sys.stdlib_module_names)
+        if (hook := self._tables["supplied_by"].get(top)) and self._finder.find(hook):
+            return True
+        return top in sys.stdlib_module_names and not self._finder.find(
+            "collections"
+        )  # none of it is readable
 
     def why_missing(self, name: str) -> str | None:
         """None unless `name` is, or once was, a standard module."""
-        top = name.partition(".")[0]
         for version, modules in self._tables["removed_modules"].items():
-            if top in modules and top == name:
+            if name in modules:
                 return f"removed in Python {version}"
-        return "" if top in sys.stdlib_module_names else None
+        return "" if name.partition(".")[0] in sys.stdlib_module_names else None
 
     def without_compiled_part(self) -> dict[str, str]:
         """Standard modules that cannot be imported -> the part that they lack."""

@@ -4,50 +4,46 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from envscan import knowledge
-from envscan.formats.python.scanner import MAYBE
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import Extension
-from envscan.model.facts.interpreter import PathEntry
 from envscan.model.facts.job import Job
-from envscan.sources.python.imports.finder import Module
+from envscan.model.facts.statements import MAYBE, Import
+from envscan.sources.python.imports.finder import Module, script_module
 from envscan.sources.python.imports.graph import LIKELY, SURE, Graph
-from envscan.sources.python.imports.ownership import Ownership
-from envscan.sources.python.imports.sources import Source
 
 JOB = "the job"  # the node that imports what --require names
 
 
 class Walk:
-    def __init__(
-        self, graph: Graph, ownership: Ownership, installed: Mapping[str, Distribution], job: Job, mains: bool
-    ) -> None:
+    def __init__(self, graph: Graph, installed: Mapping[str, Distribution], job: Job, mains: bool) -> None:
         """`mains` adds every distribution's main imports to what the job imports."""
-        self.graph, self.ownership, self.installed = graph, ownership, installed
+        self.graph, self.installed, self._tables = graph, installed, knowledge.load("imports")
         self.scoped = job.has_scope
         self.no_program: Module | None = None  # what `python -m` names, if it cannot be run
         self.job = self._add_job(job)
-        cores = knowledge.load("imports")["cores"]
         self.mains = {
             name: copy
             for copy in (installed.values() if mains else ())
             for main in copy.main_imports
-            for name in (main, *cores.get(main, ()))
+            for name in (main, *self._tables["cores"].get(main, ()))
             if self._is_installed(name)
         }
         # Each of these maps a node to the one that imports it first.
-        self.required: dict[str, str] = {}
         self.used: dict[str, str] = {}
         self.sure: dict[str, str] = {}
         self.likely: dict[str, str] = {}
-        _exhaust(graph.reach(self.job, SURE, self.required))
         self.entrances = self._find_used()
-        starts = [*self.job, *self.entrances, *sorted(self.mains, key=lambda name: name != "torch")]
+        starts = [
+            *self.job,
+            *self.entrances,
+            *sorted(self.mains, key=lambda name: name not in self._tables["imported_first"]),
+        ]
         self.extensions = [
             Extension(node.module.name, node.module.path, self.sure[node.module.name])
             for node in graph.reach(starts, SURE, self.sure)
             if node.module.kind == "extension" and not node.module.standard
         ]
-        _exhaust(graph.reach(starts, LIKELY, self.likely))
+        graph.reach(starts, LIKELY, self.likely)
 
     def sources(self) -> list[str]:
         modules = (node.module for name in self.likely if not (node := self.graph.nodes[name]).own)
@@ -80,15 +76,17 @@ class Walk:
         nodes = self.graph.nodes
         starts = [*self.used, *(target for name in self.used for target in nodes[name].edges)]
         while starts:
-            reached, starts = list(self.graph.reach(starts, LIKELY, seen)), []
+            reached, starts = self.graph.reach(starts, LIKELY, seen), []
             for node in reached:
                 if node.module.standard:
                     continue
-                tops.add(node.module.name.partition(".")[0])
+                tops.add(node.module.top)
                 # A module that is not there is in scope too: its absence may be another check's finding.
                 needed = (want.module for want in node.wants if want.certainty <= LIKELY or node.own)
                 tops.update(name.partition(".")[0] for name in needed)
-                copy = self.ownership.provider(node.module) if node.module.root == node.module.name else None
+                copy = (
+                    self.graph.owners.provider(node.module) if node.module.root == node.module.name else None
+                )
                 if copy and copy.name not in asked:
                     asked.add(copy.name)
                     starts += self._requirements(copy)
@@ -115,44 +113,36 @@ class Walk:
 
     def _add_job(self, job: Job) -> list[str]:
         for script in job.scripts:
-            self.graph.add_script(script)
-        programs = list(job.scripts)
-        required = list(job.require)
+            self.graph.add(script, script_module(script))  # a program's node is named by its path
+        programs, required = list(job.scripts), list(job.require)
         if job.module and (named := self.graph.finder.find(job.module)):
             program = self.graph.finder.find(f"{job.module}.__main__") if named.folders else named
             if (
-                program is None
+                not program
                 or program.kind == "extension"
                 or (program.kind == "built-in" and not program.path)
             ):
                 self.no_program = named
             elif program.kind == "source":
                 required.remove(job.module)
-                self.graph.add_module(program.path, program._replace(is_program=True))
+                self.graph.add(program.path, program._replace(is_program=True))
                 programs.insert(0, program.path)
-        statements = [list(each) for each in job.statements] or [
-            [name, "", MAYBE] for name in job.if_installed
-        ]
-        statements += [[name, "", ""] for name in required]
-        module = Module(
-            "__main__", "built-in", "", PathEntry("", "working folder"), root=JOB, is_program=True
-        )
-        self.graph.add(JOB, module, Source([each for each in statements if each[0]]), own=True)
+        imports = job.statements or [Import(name, guard=(MAYBE,)) for name in job.if_installed]
+        module = script_module("")._replace(kind="built-in", root=JOB)
+        self.graph.add(JOB, module, (each for each in (*imports, *map(Import, required)) if each.module))
         return [JOB, *programs]
 
     def closure(self, starts: Sequence[str], seen: dict[str, str]) -> set[str]:
         """The nodes that are new to `seen`, among those that using the installed modules `starts` imports."""
         found: set[str] = set()
-        reaches = knowledge.load("imports")["reaches"]
         while names := [node.module.name for node in self.graph.reach(starts, LIKELY, seen)]:
             found.update(names)
-            starts = [each for name in names for each in reaches.get(name, ()) if self._is_installed(each)]
+            starts = [each for name in names for each in self._reached_lazily(name)]
         return found & self.graph.nodes.keys()
 
     def _find_used(self) -> list[str]:
         """Fill `used`. Returns the packages that the job imports without requiring them."""
         entrances: dict[str, None] = {}
-        reaches = knowledge.load("imports")["reaches"]
         starts: Sequence[str] = self.job
         while starts:
             optional = []
@@ -160,10 +150,13 @@ class Walk:
                 if node.own:
                     optional += [name for name, certainty in node.edges.items() if certainty != SURE]
                 else:
-                    optional += filter(self._is_installed, reaches.get(node.module.name, ()))
+                    optional += self._reached_lazily(node.module.name)
             entrances |= dict.fromkeys(name for name in optional if not self.graph.node(name).own)
             starts = [name for name in optional if name not in self.used]
         return list(entrances)
+
+    def _reached_lazily(self, name: str) -> Iterator[str]:
+        return filter(self._is_installed, self._tables["reaches"].get(name, ()))
 
     def _requirements(self, copy: Distribution) -> Iterator[str]:
         for requirement in copy.requires:
@@ -172,9 +165,4 @@ class Walk:
 
     def _is_installed(self, name: str) -> bool:
         module = self.graph.finder.find(name)
-        return module is not None and not module.standard and not self.ownership.is_own(module)
-
-
-def _exhaust(nodes: Iterable[object]) -> None:
-    for _ in nodes:
-        pass
+        return module is not None and not module.standard and not self.graph.owners.is_own(module)

@@ -2,20 +2,21 @@
 
 from typing import Literal, NamedTuple
 
+from envscan.model.facts.distributions import normalise
 from envscan.model.facts.interpreter import PathEntry
 from envscan.model.facts.snapshot import Snapshot
-from envscan.sources.python.imports.finder import Finder, Kind, Module
-from envscan.sources.python.imports.ownership import Ownership
+from envscan.sources.python.imports.finder import Finder, Module, ModuleKind
+from envscan.sources.python.imports.module_owners import ModuleOwners
 from envscan.system.inputs import Inputs
 
-Status = Literal["used", "hidden", "passed over", "unusable"]
+CopyStatus = Literal["used", "hidden", "passed over", "unusable"]
 
 
 class ModuleCopy(NamedTuple):
     path: str  # empty for a module that is built into Python
-    kind: Kind
+    kind: ModuleKind
     origin: str  # of its entry on sys.path
-    status: Status
+    status: CopyStatus
     why: str
     package: str = ""
     version: str = ""
@@ -33,21 +34,19 @@ def search(inputs: Inputs, snapshot: Snapshot, name: str) -> ModuleSearch:
     python = snapshot.interpreter
     assert python is not None
     finder = Finder(inputs, python, python.path)
-    ownership = Ownership(inputs, finder, map(finder.hooks.completed, snapshot.packages.distributions))
+    owners = ModuleOwners(finder, map(finder.hooks.completed, snapshot.packages.distributions))
     winner = finder.find(name)
     copies: dict[str, ModuleCopy] = {}
     for parent in _parents(finder, name):
         for module in finder.copies(name, parent):
             status, why = _standing(module, winner, finder, parent)
-            owner = ownership.provider(module)
+            owner = owners.provider(module)
             release = (owner.name, owner.version) if owner else ("", "")
-            copies.setdefault(
-                module.path,
-                ModuleCopy(module.path, module.kind, _origin(module.entry), status, why, *release),
-            )
-        for path, entry in finder.foreign_builds(name, parent):
+            copy = ModuleCopy(module.path, module.kind, _origin(module.entry), status, why, *release)
+            copies.setdefault(module.path, copy)
+        for _, kind, path, entry, *_ in finder.foreign_builds(name, parent):
             copies[path] = ModuleCopy(
-                path, "extension", _origin(entry), "unusable", "it was built for another Python"
+                path, kind, _origin(entry), "unusable", "it was built for another Python"
             )
     notes = [f"the import hook {hook} may supply or replace it" for hook in finder.hooks.unknown]
     if winner is None and not any(copy.status == "unusable" for copy in copies.values()):
@@ -67,7 +66,7 @@ def _parents(finder: Finder, name: str) -> list[Module | None]:
 
 def _standing(
     module: Module, winner: Module | None, finder: Finder, parent: Module | None
-) -> tuple[Status, str]:
+) -> tuple[CopyStatus, str]:
     if winner and winner.kind == module.kind == "namespace" and module.path in winner.folders:
         return "used", "no copy has an __init__.py, so these folders make one namespace package"
     if winner and winner.path == module.path:
@@ -89,8 +88,6 @@ def _origin(entry: PathEntry) -> str:
 
 
 def _hints(finder: Finder, snapshot: Snapshot, name: str) -> list[str]:
-    from envscan.model.facts.distributions import normalise
-
     copy = snapshot.installed().get(normalise(name))
     if copy and copy.editable and not any(map(finder.find, copy.main_imports)):
         return [f"{copy.name} is an editable install of {copy.editable}, where it is no longer found"]

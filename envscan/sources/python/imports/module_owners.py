@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from envscan.model.facts.distributions import Distribution
 from envscan.sources.python.imports.finder import PROJECT_ORIGINS, Finder, Module
-from envscan.system.inputs import Inputs
 
 
-class Hiding(NamedTuple):
+class Shadowing(NamedTuple):
     """A project's module that wins over another."""
 
     winner: Module
@@ -17,21 +16,21 @@ class Hiding(NamedTuple):
     checkout: bool  # it is another copy of the same package
 
 
-class Ownership:
-    def __init__(self, inputs: Inputs, finder: Finder, installed: Iterable[Distribution]) -> None:
-        self._inputs, self._finder = inputs, finder
+class ModuleOwners:
+    def __init__(self, finder: Finder, installed: Iterable[Distribution]) -> None:
+        self._inputs, self._finder = finder.inputs, finder
         self._by_module: dict[str, list[Distribution]] = {}
         for copy in installed:
             for name in dict.fromkeys((*copy.modules, *copy.main_imports)):
                 self._by_module.setdefault(name, []).append(copy)
-        self.hidings: dict[str, Hiding] = {}
+        self.shadowing: dict[str, Shadowing] = {}
         self._own: set[str] = set()
         for entry in finder.path:
             for name in finder.index(entry.path, entry) if entry.origin in PROJECT_ORIGINS else ():
                 self._sort(name)
 
     def is_own(self, module: Module) -> bool:
-        return module.entry.origin in PROJECT_ORIGINS and module.name.partition(".")[0] in self._own
+        return module.entry.origin in PROJECT_ORIGINS and module.top in self._own
 
     def claimants(self, name: str) -> list[Distribution]:
         """The distributions that install `name`, or else the nearest package around it."""
@@ -50,7 +49,7 @@ class Ownership:
         if module.standard or module.name == "__main__" or self.is_own(module):
             return ""
         copy = self.provider(module)
-        return copy.name if copy else module.name.partition(".")[0]
+        return copy.name if copy else module.top
 
     def _sort(self, name: str) -> None:
         winner = self._finder.find(name) if name.isidentifier() else None
@@ -60,8 +59,8 @@ class Ownership:
         hidden = self._hidden_by(winner)
         is_chosen = winner.entry.added_by  # the job put that folder first
         if hidden and not is_chosen and (hidden.standard or not installed):
-            hiding = self.hidings[name] = Hiding(winner, hidden, self._is_checkout(winner, hidden))
-            installed = installed or hiding.checkout
+            self.shadowing[name] = Shadowing(winner, hidden, self._is_checkout(winner, hidden))
+            installed |= self.shadowing[name].checkout
         if not installed:
             self._own.add(name)
 
@@ -89,12 +88,3 @@ class Ownership:
     def _inside(self, module: Module, folder: str) -> bool:
         real_path = self._inputs.real_path
         return os.path.join(real_path(module.entry.path), "").startswith(os.path.join(real_path(folder), ""))
-
-
-def python_path_spelling(inputs: Inputs, module_entry: str) -> str:
-    """The entry of PYTHONPATH that stands for this folder."""
-    for spelled in (inputs.variable("PYTHONPATH") or "").split(os.pathsep):
-        folder = os.path.normpath(os.path.join(inputs.working_folder, spelled))
-        if os.path.normcase(folder) == os.path.normcase(module_entry):
-            return spelled
-    return module_entry

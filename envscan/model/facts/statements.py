@@ -1,0 +1,46 @@
+"""An import statement, and the branches that decide whether it runs."""
+
+import re
+from typing import Literal, NamedTuple
+
+
+class Branch(NamedTuple):
+    kind: Literal[
+        "if",  # `subject` holds
+        "unless",  # with a `block`, nor does any condition that an earlier import lists for that block
+        "try",  # whose handlers swallow an ImportError
+        "fallback",  # a handler that catches one
+        "maybe",  # a function, a loop, a context manager
+        # In the user's own files only:
+        "catches",  # a `try` with the exceptions `subject`, in order; `!` marks those at which it gives up
+        "instead",  # one of the imports `subject`, each `module` or `module:name`, has failed
+        "outside",  # another file, or a computed name, uses the function or switch `subject`
+    ]
+    subject: str = ""
+    block: str = ""  # tells one `try`, or one long chain of `elif`, from another
+
+
+Guard = tuple[Branch, ...]  # outermost first
+MAYBE = Branch("maybe")
+CONDITIONS = ("if", "unless")
+
+
+class Import(NamedTuple):
+    """A read of `module.attribute` asks as much as a from-import does, and has the same form."""
+
+    module: str  # dotted, with the leading dots of a relative import
+    listed: str = ""  # what follows `import` in a from-import, as written: most are never split
+    guard: Guard = ()
+    line: int = 0  # in a notebook, the cell; 0 unless the file was parsed
+
+    @property
+    def names(self) -> list[str]:
+        """Those in `a as b, (c)`: a and c."""
+        return [self.listed] if self.listed.isidentifier() else [words[0] for words in self.clauses]
+
+    @property
+    def clauses(self) -> list[list[str]]:
+        listed = re.sub("#.*", "", self.listed) if "#" in self.listed else self.listed
+        return [
+            words for part in listed.strip("() \t\n").replace("\\", " ").split(",") if (words := part.split())
+        ]

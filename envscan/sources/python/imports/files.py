@@ -1,0 +1,154 @@
+"""Source files as the walk sees them: each read once, and remembered for as long as it is unchanged."""
+
+import ast
+import re
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+from envscan import knowledge
+from envscan.formats.python import flow, notebook, parser, patterns, scanner
+from envscan.model.facts.statements import Branch, Import
+from envscan.system.inputs import MAX_READ, Inputs
+
+_LAZY_MARKS = (b"_LazyModule", b"\ndef __getattr__(", b"\n    def __getattr__(name", b"\n__getattr__")
+_UNPARSED = f"it has over {parser.MAX_TOKENS:,} tokens, or is nested too deeply to parse"
+
+
+class SourceFile(NamedTuple):
+    imports: Sequence[Import] = ()
+    reads: Sequence[Import] = ()  # of attributes; in an installed file, the watched ones that it may read
+    damage: str = ""  # why Python cannot load it
+    lazy: bool = False  # it imports the names of its TYPE_CHECKING block when they are asked for
+    discovers: str | None = None  # it imports every module of its folder whose name ends so
+    syntax_error: str = ""  # by envscan's own Python
+    past_limit: bool = False  # too large or too deep to be read in full
+
+
+class SourceFiles:
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._tables = inputs, knowledge.load("imports")
+        self._watched = _watched_attributes(self._tables)
+        self._refuse = cache(lambda path, why: inputs.skip(f"the imports of {path}", why, needed=True))
+        self.installed = cache(lambda path: self._remembered("imports", path, self._scan))
+        # One of the user's files, with the imports inside its functions.
+        self.own = cache(lambda path: self._remembered("own imports", path, self._parse))
+        self.text, self.tree = cache(self._text), cache(self._tree)
+
+    def is_notebook(self, path: str) -> bool:
+        """By its name or by its start: a download or a copy may be called anything."""
+        return path.lower().endswith(".ipynb") or self._inputs.fact(
+            "notebook", path, lambda _: notebook.starts_one(self._inputs.read_bytes(path, 256) or b"")
+        )
+
+    def too_new(self, path: str, grammar: tuple[int, int]) -> str:
+        """Where it has syntax that this older Python lacks, as far as envscan's own can tell."""
+        return self._inputs.fact(
+            f"grammar {grammar}",
+            path,
+            lambda _: _syntax_error(parser.parse(self._bytes(path) or b"", grammar)),
+        )
+
+    def changes_path(self, path: str) -> bool:
+        if self.is_notebook(path) and notebook.changes_what_is_importable(self.text(path)):
+            return True
+        return self._inputs.fact("edits path", path, lambda _: bool(self.path_edits(path)))
+
+    def path_edits(self, path: str) -> int:
+        return patterns.count_path_edits(self.text(path), self._tables["edit_the_path"])
+
+    def _text(self, path: str) -> str:
+        if not path.endswith(".py") and self.is_notebook(path):
+            return "\n".join(["", *self._cells(path)])
+        return scanner.as_text(self._bytes(path) or b"")
+
+    def _tree(self, path: str) -> ast.Module | None:
+        tree = (
+            notebook.tree(self._cells(path))
+            if self.is_notebook(path)
+            else parser.parse(self._bytes(path) or b"")
+        )
+        return tree if isinstance(tree, ast.Module) else None
+
+    def _cells(self, path: str) -> list[str]:
+        try:
+            return notebook.cells(self._bytes(path) or b"")
+        except ValueError:  # `own` reports it
+            return []
+
+    def _bytes(self, path: str) -> bytes | None:
+        return b"" if self._is_too_large(path) else self._inputs.read_bytes(path, notebook.MAX_BYTES)
+
+    def _is_too_large(self, path: str) -> bool:
+        size = status.st_size if (status := self._inputs.stat(path)) else 0
+        limit = notebook.MAX_BYTES if size > MAX_READ and self.is_notebook(path) else MAX_READ
+        if size > limit:
+            self._refuse(path, f"it is larger than {limit >> 20} MiB")
+        return size > limit
+
+    def _remembered(self, kind: str, path: str, read: Callable[[str, bytes], SourceFile]) -> SourceFile:
+        def fresh(path: str) -> Any:
+            data = self._bytes(path)
+            if data is None:
+                return SourceFile(damage="it cannot be read")
+            if b"\0" in data and not self.is_notebook(path):
+                return SourceFile(damage="it holds NUL bytes, as a damaged, compressed or UTF-16 file does")
+            return read(path, data)
+
+        if self._is_too_large(path):
+            return SourceFile(past_limit=True)
+        known = self._inputs.fact(kind, path, fresh)
+        file = (
+            known
+            if isinstance(known, SourceFile)
+            else SourceFile._make([*map(_from_json, known[:2]), *known[2:]])
+        )
+        if file.past_limit:
+            self._refuse(path, _UNPARSED)
+        return file
+
+    def _scan(self, path: str, data: bytes) -> SourceFile:
+        imports = scanner.scan(data)
+        reads = [
+            Import(module, attribute)
+            for module in sorted({each.module for each in imports if not each.listed} & self._watched.keys())
+            for attribute in sorted(patterns.mentions_outside_functions(data, self._watched[module]))
+        ]
+        if not path.endswith("__init__.py"):
+            return SourceFile(imports, reads)
+        lazy = b"TYPE_CHECKING" in data and any(mark in data for mark in _LAZY_MARKS)
+        loads = b"import_module(" in data or b"exec_module(" in data or b"__import__(" in data
+        discovers = patterns.discovered_suffix(scanner.as_text(data)) if loads else None
+        return SourceFile(imports, reads, lazy=lazy, discovers=discovers)
+
+    def _parse(self, path: str, data: bytes) -> SourceFile:
+        try:
+            tree = notebook.tree(notebook.cells(data)) if self.is_notebook(path) else parser.parse(data)
+        except ValueError as error:
+            return SourceFile(damage=str(error))
+        if not isinstance(tree, ast.Module):
+            imports = [] if self.is_notebook(path) else scanner.scan(data)
+            return SourceFile(imports, syntax_error=_syntax_error(tree), past_limit=tree is None)
+        imports, reads = flow.in_program(tree, self._tables["plain_decorators"])
+        return SourceFile(imports, list({each[:3]: each for each in reversed(reads)}.values()))
+
+
+def _from_json(rows: list[Any]) -> list[Import]:
+    return [
+        Import(module, listed, tuple(map(Branch._make, guard)), line) for module, listed, guard, line in rows
+    ]
+
+
+def _syntax_error(parsed: object) -> str:
+    return f"line {parsed.lineno or 1}: {parsed.msg}" if isinstance(parsed, SyntaxError) else ""
+
+
+def _watched_attributes(tables: dict[str, Any]) -> dict[str, re.Pattern[bytes]]:
+    names: dict[str, list[str]] = {}
+    for table in (tables["watched"], *tables["standard"]["removed_names"].values()):
+        for module, attributes in table.items():
+            names.setdefault(module, []).extend(attributes)
+    return {
+        module: re.compile(rf"{tables['aliases'].get(module, module)}\.({'|'.join(each)})\b".encode())
+        for module, each in names.items()
+    }
