@@ -1,6 +1,7 @@
 """The loader finds no copy of a library."""
 
 from envscan import knowledge
+from envscan.model import versions
 from envscan.model.facts.native import LoadFailure
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Administrator, Depth, Install, Reinstall, Remove, Step
@@ -47,7 +48,7 @@ def _nvidia_wheel(failure: LoadFailure, snapshot: Snapshot) -> Cause | None:
     installed, components = snapshot.installed(), knowledge.load("native")["nvidia"]
     declared = {each.name for copy in installed.values() for each in copy.requires}
     torch = snapshot.builds.torch
-    major = torch.cuda.partition(".")[0] if torch else ""
+    major = versions.release(torch.cuda, 1) if torch else ""
     wheels: dict[str, str] = {}
     for name in failure.names:
         component = components.get(stem(name))

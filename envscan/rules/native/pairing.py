@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from envscan.model import versions
 from envscan.model.facts.native import LoadFailure
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Install, MatchTorch
@@ -63,7 +64,7 @@ def another_cuda(failure: LoadFailure, snapshot: Snapshot, majors: Mapping[str, 
         reason = f"{built} is a CUDA build{needs}, and torch {torch.version} is not{one}"
         return _mismatch("extension-for-another-accelerator", reason, package)
     for name, major in majors.items():
-        if major not in ("", torch.cuda.partition(".")[0]):
+        if major not in ("", versions.release(torch.cuda, 1)):
             wants = f"needs {name} of" if is_dll else "was built for"
             reason = f"{built} {wants} CUDA {major}, and torch {torch.version} brings CUDA {torch.cuda}"
             return _mismatch("extension-for-another-cuda", reason, package)

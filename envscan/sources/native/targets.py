@@ -10,6 +10,7 @@ from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.facts.imports import Extension
 from envscan.model.facts.native import RequestedLibrary
+from envscan.model.versions import series
 from envscan.sources.native.inventory import LibraryInventory
 from envscan.sources.native.loads import LoadRequest, links_to_torch
 from envscan.sources.native.simulation import AnyPython
@@ -67,7 +68,7 @@ def _listed(python: AnyPython, folder: str, module: str, row: dict[str, Any]) ->
     if row.get("platform", python.interpreter.platform) != python.interpreter.platform:
         return []
     torch, tag = python.snapshot.builds.torch, python.python_tag
-    cuda = "".join(torch.cuda.split(".")[:2]) if torch else ""
+    cuda = series(torch.cuda).replace(".", "") if torch else ""
     if cuda and "variable" in row:
         cuda = python.inputs.variable(row["variable"]) or cuda
     found = (path for pattern in row["files"] for path in python.matching(folder, pattern.format(cuda=cuda)))

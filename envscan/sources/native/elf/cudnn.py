@@ -6,6 +6,7 @@ A wheel's RUNPATH loses to LD_LIBRARY_PATH, so the parts can come from another r
 import os
 import re
 
+from envscan.model import versions
 from envscan.model.facts.native import CudnnParts, RequestedLibrary
 from envscan.sources.native.elf.libraries import stem
 from envscan.sources.native.elf.loader import ElfAttempt, GlibcProcess
@@ -64,5 +65,5 @@ def _release(loaded: MappedElf, process: GlibcProcess, inventory: LibraryInvento
     named = re.search(r"\.so\.(\d+\.\d+\.\d+)", process.search.inputs.real_path(loaded.place.path))
     owner = None if named else inventory.owner(loaded.place.path)
     if owner and "cudnn" in owner.name:
-        return ".".join(owner.version.split(".")[:3])
+        return versions.release(owner.version, 3)
     return named[1] if named else ""

@@ -5,6 +5,7 @@ import os
 from typing import Any, NamedTuple
 
 from envscan.formats.record import local_path
+from envscan.model.redact.secrets import without_secrets
 from envscan.system.inputs import MAX_READ, Inputs
 
 _LONGEST_VERSION = 256
@@ -93,8 +94,6 @@ def origin(inputs: Inputs, path: str) -> tuple[str, str]:
     text = inputs.read_text(os.path.join(path, "direct_url.json"))
     if not text:
         return "", ""
-    from envscan.model.redact.secrets import without_secrets
-
     try:
         record = json.loads(text)
         url, control = record["url"], record.get("vcs_info")

@@ -14,6 +14,7 @@ from envscan.formats.python import parser
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import DeadEditable
 from envscan.model.facts.interpreter import Interpreter, PathEntry
+from envscan.sources.python.installed_files import read_record
 from envscan.system.inputs import Inputs
 
 _SITE_ORIGINS = ("environment", "user site", "system")
@@ -48,8 +49,8 @@ class Hooks:
         """With the modules that its hook supplies, which no metadata lists."""
         if not copy.editable or not self._supplied:
             return copy
-        record = self._inputs.read_text(os.path.join(copy.location, copy.metadata, "RECORD")) or ""
-        files = (os.path.join(copy.location, row.partition(",")[0]) for row in record.splitlines())
+        record = read_record(self._inputs, copy.location, copy.metadata)
+        files = (os.path.join(copy.location, path) for path in record)
         names = {name for file in files for name in self._supplied.get(file, ())}
         outer = sorted(name for name in names if name.rpartition(".")[0] not in names)
         tops = tuple(dict.fromkeys(name.partition(".")[0] for name in outer))

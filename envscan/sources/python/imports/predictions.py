@@ -1,6 +1,5 @@
 """From what is missing to a prediction: the route that reaches it, who is involved, and how sure it is."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from envscan.sources.python.imports.graph import LIKELY, NEVER, POSSIBLE, SURE, 
 from envscan.sources.python.imports.guards import JobGuards
 from envscan.sources.python.imports.missing import Asker
 from envscan.sources.python.imports.walk import JOB, Walk
+from envscan.sources.python.installed_files import read_record
 
 
 class _Route(NamedTuple):
@@ -140,9 +140,10 @@ class Predictor:
         copy = self._walk.installed.get(provider)
         if copy is None or copy.editable:
             return False
-        record = self._finder.inputs.read_bytes(os.path.join(copy.location, copy.metadata, "RECORD"))
-        path, rows = b"\n" + os.fsencode(module.replace(".", "/")), b"\n" + (record or b"")
-        return any(path + end in rows for end in (b".py,", b"/__init__.py,", b".cp", b".abi3"))
+        stem = module.replace(".", "/")
+        paths = read_record(self._finder.inputs, copy.location, copy.metadata, containing=stem)
+        sources, binaries = (f"{stem}.py", f"{stem}/__init__.py"), (f"{stem}.cp", f"{stem}.abi3")
+        return any(path in sources or path.startswith(binaries) for path in paths)
 
     def _changed_by(self, chain: list[str], missing: BrokenImport) -> Node | None:
         """A file on the way, or one that it imports, which may put the missing thing in place."""

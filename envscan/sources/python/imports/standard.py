@@ -3,6 +3,7 @@
 import sys
 
 from envscan import knowledge
+from envscan.model.versions import numbers
 from envscan.sources.python.imports.finder import Finder
 
 
@@ -13,7 +14,7 @@ class StandardLibrary:
             (module, name): f"{verb} in Python {version}"
             for verb in ("removed", "added")
             for version, modules in self._tables[f"{verb}_names"].items()
-            if (finder.python.version_info >= tuple(map(int, version.split(".")))) == (verb == "removed")
+            if (finder.python.version_info >= numbers(version)) == (verb == "removed")
             for module, names in modules.items()
             for name in names
         }
