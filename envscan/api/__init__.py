@@ -6,8 +6,7 @@ The engine is imported where it is used: `show` starts no probe, and `diff` of m
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
 
 from envscan.model.errors import ScanError, failure_text
 from envscan.model.facts import Unchecked
@@ -16,13 +15,7 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Judgement
 from envscan.model.redact.secrets import known_secrets, scrubbed
 from envscan.model.report import Finding, Fix, Report
-from envscan.model.request import DEFAULT_TIMEOUT, Request, Scanner
-
-if TYPE_CHECKING:
-    from envscan.model.shells import Shell
-    from envscan.repair.plan import Plan
-    from envscan.repair.transaction.journal import Journal
-    from envscan.repair.transaction.proof import Applied
+from envscan.model.request import DEFAULT_TIMEOUT, Request
 
 Path = str | os.PathLike[str]
 
@@ -86,33 +79,6 @@ def assess(snapshot: Snapshot) -> Report:
     from envscan.engine.judge import judge
 
     return _with_fixes(judge(snapshot))
-
-
-def plan_repair(request: Request, offline: bool, say: Callable[[str], None]) -> "Plan":
-    """The plan of `envscan fix`."""
-    from envscan.repair.live import prepare
-
-    return prepare(_scanner(), request, offline, say)
-
-
-def apply_repair(
-    plan: "Plan",
-    request: Request,
-    shell: "Shell",
-    offline: bool,
-    journal: "Journal",
-    tell: Callable[[str], None],
-) -> "Applied":
-    from envscan.repair.transaction.apply import carry_out
-
-    return carry_out(_scanner(), plan, request, shell, offline, journal, tell)
-
-
-def _scanner() -> Scanner:
-    from envscan.engine.examine import examine
-    from envscan.engine.judge import judge
-
-    return Scanner(examine, judge)
 
 
 def _with_fixes(judgement: Judgement) -> Report:

@@ -4,8 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from envscan.model.facts.job import Job
-from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Judgement
 
 DEFAULT_TIMEOUT = 120.0
 
@@ -23,10 +21,3 @@ class Request(NamedTuple):
     host: str | None = None  # a saved report, whose machine stands in for this one
     preload: Callable[[], object] = lambda: None  # imports what the caller will need, while the probes run
     progress: Callable[[str], None] | None = None
-
-
-class Scanner(NamedTuple):
-    """The engine, as api.py hands it to a repair."""
-
-    examine: Callable[[Request], Judgement]
-    judge: Callable[[Snapshot], Judgement]

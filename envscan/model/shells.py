@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -15,11 +16,11 @@ class Action(NamedTuple):
 
     kind: Literal["run", "copy", "rename", "folder", "discard", "set", "unset"]
     arguments: tuple[str, ...]
-    dry_run: tuple[str, ...] = ()  # a command that shows what this one would change
+    has_dry_run: bool = False  # with --dry-run, the command shows what it would change
 
 
-def run(*command: str, dry_run: tuple[str, ...] = ()) -> Action:
-    return Action("run", command, dry_run)
+def run(*command: str) -> Action:
+    return Action("run", command)
 
 
 class Posix:
@@ -52,6 +53,25 @@ class Posix:
         program = _PROGRAMS[action.kind]
         dashed = any(word.startswith("-") for word in action.arguments)
         return " ".join([program, *(["--"] if dashed else []), *words])
+
+    def comment(self, text: str) -> str:
+        return f"# {text}"
+
+    def complaint(self, text: str) -> str:
+        return f"printf '%s\\n' {self.quote(text)} >&2"
+
+    def or_return(self, command: str) -> list[str]:
+        return [f"{command} || return 1"]
+
+    def attempt(self, actions: Sequence[Action], failing: Sequence[str]) -> list[str]:
+        """The actions; or, from the first that fails, the commands of `failing` and a return."""
+        steps = []
+        for action in actions:
+            if action.kind in ("copy", "rename"):  # run twice, a script must not overwrite what it set aside
+                steps.append(f"[ ! -e {self.quote(action.arguments[1])} ]")
+            past_aliases = "command " if action.kind in ("copy", "rename", "discard") else ""
+            steps.append(past_aliases + self.command(action))
+        return [" &&\n  ".join(steps) + " ||", f"  {{ {'; '.join(failing)}; return 1; }}"]
 
     def with_variables(self, command: str, home: str, user: str, has_variable: bool) -> str:
         """`command`, in which the shell fills in its user's home folder and name for `home` and `user`."""
@@ -103,6 +123,28 @@ class PowerShell:
             "set": f"$env:{action.arguments[0]} = {last}",
             "unset": f"$env:{action.arguments[0]} = $null",
         }[action.kind]
+
+    def comment(self, text: str) -> str:
+        return f"# {text}".encode("ascii", "backslashreplace").decode()
+
+    def complaint(self, text: str) -> str:
+        return f"[Console]::Error.WriteLine({self.string(text)})"
+
+    def or_return(self, command: str) -> list[str]:
+        return [command, "if (-not $?) { $global:LASTEXITCODE = 1; return }"]
+
+    def attempt(self, actions: Sequence[Action], failing: Sequence[str]) -> list[str]:
+        lines = ["try {"]
+        for action in actions:
+            if action.kind == "copy":
+                copy = self.string(action.arguments[1])
+                lines.append(f"  if (Test-Path -LiteralPath {copy}) {{ throw 'that copy exists already' }}")
+            stop = " -ErrorAction Stop" if action.kind in ("copy", "rename", "discard") else ""
+            lines.append(f"  {self.command(action)}{stop}")
+            if action.kind == "run":
+                lines.append('  if ($LASTEXITCODE) { throw "exit status $LASTEXITCODE" }')
+        handler = ["[Console]::Error.WriteLine($_)", *failing, "$global:LASTEXITCODE = 1", "return"]
+        return [*lines, "} catch {", *(f"  {line}" for line in handler), "}"]
 
     def with_variables(self, command: str, home: str, user: str, has_variable: bool) -> str:
         def expand(string: re.Match[str]) -> str:

@@ -1,42 +1,35 @@
 """The plan as JSON. Within a schema_version, fields are only added."""
 
+import json
 from typing import Any
 
-from envscan.model.redact.secrets import without_secrets
+from envscan.model.redact.secrets import rewritten, without_secrets
 from envscan.model.shells import Shell
 from envscan.output import plan_script
-from envscan.repair.plan import Plan, Remark
+from envscan.repair.plan import Plan
+from envscan.repair.transaction.journal import Undone
+from envscan.repair.transaction.proof import Applied
 
 SCHEMA_VERSION = 1
 
 
-def without_credentials(data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: without_credentials(value) for key, value in data.items()}
-    if isinstance(data, list):
-        return list(map(without_credentials, data))
-    return without_secrets(data) if isinstance(data, str) else data
+def _text(fields: dict[str, Any]) -> str:
+    return json.dumps(rewritten({"schema_version": SCHEMA_VERSION} | fields, without_secrets), indent=2)
 
 
-def to_dict(plan: Plan, shell: Shell) -> dict[str, Any]:
+def of_undo(undone: Undone) -> str:
+    return _text({"undone": {"rescued": undone.rescued or None, "lost": undone.lost}})
+
+
+def of_plan(plan: Plan, shell: Shell, applied: Applied | None = None) -> str:
     python = plan.snapshot.interpreter
-
-    def remarks(items: tuple[Remark, ...]) -> list[dict[str, Any]]:
-        return [{"findings": plan.ids(remark.faults), "text": remark.text} for remark in items]
-
-    return {
-        "schema_version": SCHEMA_VERSION,
+    fields: dict[str, Any] = {
         "python": python.executable if python else None,
         "shell": shell.name,
         "complete": not plan.unjudged,
         "findings": [
-            {
-                "id": fault.id,
-                "severity": fault.severity,
-                "packages": list(fault.packages),
-                "summary": fault.summary,
-            }
-            for fault in plan.faults
+            {"id": each.id, "severity": each.severity, "packages": each.packages, "summary": each.summary}
+            for each in plan.faults
         ],
         "changes": [
             {
@@ -56,15 +49,19 @@ def to_dict(plan: Plan, shell: Shell) -> dict[str, Any]:
                 "kind": stage.kind,
                 "title": stage.title,
                 "findings": plan.ids(stage.faults),
-                "actions": [{"kind": each.kind, "arguments": list(each.arguments)} for each in stage.actions],
+                "actions": [{"kind": each.kind, "arguments": each.arguments} for each in stage.actions],
                 "commands": [shell.command(action) for action in stage.actions],
                 "undo": [shell.command(action) for action in stage.undo],
-                "notes": list(stage.notes),
+                "notes": stage.notes,
             }
             for stage in plan.stages
         ],
         "backup": dict(zip(("before", "after"), map(shell.command, plan_script.backup(plan)), strict=False)),
-        "notes": remarks(plan.notes),
-        "left": remarks(plan.left),
+        "notes": [{"findings": plan.ids(note.faults), "text": note.text} for note in plan.notes],
+        "left": [{"findings": plan.ids(note.faults), "text": note.text} for note in plan.left],
         "script": plan_script.render(plan, shell),
     }
+    if applied:
+        result = {"works": applied.status == 0, "steps_done": applied.steps_done, "left": applied.left}
+        fields["applied"] = result | {"restored": applied.restored}
+    return _text(fields)

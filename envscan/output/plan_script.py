@@ -1,18 +1,29 @@
 """The plan as a script to source. A failing step stops the rest, and never the user's shell."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 from envscan.model.redact.secrets import without_secrets
-from envscan.model.shells import Action, Posix, PowerShell, Shell, run
+from envscan.model.shells import Action, Shell, run
 from envscan.model.wording import printable
 from envscan.repair import wording
-from envscan.repair.plan import Plan, Remark, Stage
+from envscan.repair.plan import Note, Plan, Stage
 from envscan.repair.transaction import commands
 from envscan.repair.wording import starting, way_back
 
 WIDTH = 110
 _KEEPING = "Keep all that the steps could replace or remove, for `envscan fix --undo`."
+# The file's name, and the text before and after the steps.
+_FRAMES = {
+    "posix": (
+        "./fix.sh",
+        "envscan_fix() {\n  unset -f envscan_fix",
+        "}\n# Under `set -e`, a failing status would close the shell that sources this.\n"
+        "envscan_fix || case $- in *e*) ;; *) false ;; esac",
+    ),
+    # Under 'Stop', Windows PowerShell can take an installer's progress on standard error for a failure.
+    "powershell": (".\\fix.ps1", "& {\n  $ErrorActionPreference = 'Continue'", "}"),
+}
 
 
 def shown(text: str) -> str:
@@ -24,18 +35,16 @@ def backup(plan: Plan) -> tuple[Action, ...]:
     python = plan.snapshot.interpreter
     if plan.reach is None or python is None:
         return ()
-    return run(*commands.own("keep", python.prefix, *plan.reach.words())), run(
-        *commands.own("seal", python.prefix)
-    )
+    keep = commands.own("keep", python.prefix, *plan.reach.words())
+    return run(*keep), run(*commands.own("seal", python.prefix))
 
 
 def render(plan: Plan, shell: Shell) -> str:
     lines = [f"# {line}".rstrip() for line in overview(plan)]
-    stages = plan.stages
-    if stages:
-        how = ". .\\fix.ps1" if isinstance(shell, PowerShell) else ". ./fix.sh"
-        lines += ["#", f"# Save this and source it, so that it can change your shell's variables:  {how}", ""]
-        lines += _powershell(plan, shell) if isinstance(shell, PowerShell) else _posix(plan, shell)
+    if plan.stages:
+        file, opening, closing = _FRAMES[shell.name]
+        lines += ["#", f"# Save this and source it, so that it can change your shell's variables:  . {file}"]
+        lines += ["", opening, *(line and f"  {line}" for line in _body(plan, shell)), closing]
     return "\n".join(lines) + "\n"
 
 
@@ -44,9 +53,9 @@ def _wrapped(text: str, first: str = "  ") -> list[str]:
     return textwrap.wrap(shown(text), WIDTH, **indents, break_long_words=False, break_on_hyphens=False)  # type: ignore[arg-type]
 
 
-def remark_text(plan: Plan, remark: Remark) -> str:
-    ids = ", ".join(plan.ids(remark.faults))
-    return f"{ids}: {remark.text}" if ids else remark.text
+def _attributed(plan: Plan, note: Note) -> str:
+    ids = ", ".join(plan.ids(note.faults))
+    return f"{ids}: {note.text}" if ids else note.text
 
 
 def overview(plan: Plan) -> Iterator[str]:
@@ -62,8 +71,8 @@ def overview(plan: Plan) -> Iterator[str]:
     sections = {
         "Findings": [f"{fault.severity} {fault.id}: {fault.summary}" for fault in plan.faults],
         "Packages": [*map(wording.line, plan.changes), *filter(None, [plan.index_note])],
-        "Notes": [remark.text for remark in plan.notes],
-        "Not mended": [remark_text(plan, remark) for remark in plan.left],
+        "Notes": [note.text for note in plan.notes],
+        "Not mended": [_attributed(plan, note) for note in plan.left],
         "Not checked": [f"{each.what}: {each.why}" for each in plan.unjudged],
     }
     for heading, items in sections.items():
@@ -82,14 +91,14 @@ def comments(number: int, stage: Stage, shell: Shell) -> Iterator[str]:
         yield f"   {stage.undo_note}"
 
 
-def proposal(plan: Plan, shell: Shell, dry_run: Callable[[Action], Iterable[str]]) -> Iterator[str]:
-    """What --apply shows before it asks. `dry_run` is given every action in turn."""
+def proposal(plan: Plan, shell: Shell, dry_run: Callable[[Action], list[str]] | None) -> Iterator[str]:
+    """What --apply shows before it asks."""
     yield from overview(plan)
     for number, stage in enumerate(plan.stages, 1):
         yield from ("", *comments(number, stage, shell))
         for action in stage.actions:
             yield f"   $ {shell.command(action)}"
-            yield from dry_run(action)
+            yield from (f"   {line}" for line in (dry_run(action) if dry_run and action.has_dry_run else ()))
     yield ""
 
 
@@ -101,85 +110,19 @@ def stopped(number: int, total: int) -> str:
 
     done = f"{span(1, number - 1)} done" if number > 1 else "No step was done before it"
     rest = f" {span(number + 1, total)} not run." if number < total else ""
-    return f"envscan: step {number} of {total} failed. {done}.{rest} `envscan fix` plans again from here."
+    return f"step {number} of {total} failed. {done}.{rest} `envscan fix` plans again from here."
 
 
-def _finished(plan: Plan, shell: Shell) -> list[str]:
-    left = [f"envscan: not mended: {remark_text(plan, remark)}" for remark in plan.left]
-    return [*left, *way_back(plan, shell), "envscan: every step is done. `envscan` checks the result."]
+def _body(plan: Plan, shell: Shell) -> Iterator[str]:
+    def say(*texts: str) -> list[str]:
+        return [shell.complaint(shown(f"envscan: {text}")) for text in texts]
 
-
-def _posix(plan: Plan, shell: Posix) -> Iterator[str]:
-    def say(text: str) -> str:
-        return f"printf '%s\\n' {shell.quote(shown(text))} >&2"
-
-    stages = plan.stages
-    yield from ("envscan_fix() {", "  unset -f envscan_fix")
-    sealing = ""
-    if journal := [shell.command(action) for action in backup(plan)]:
-        yield from ("", f"  # {_KEEPING}", f"  {journal[0]} || return 1")
-        sealing = "".join(f"{line}; " for line in (journal[1], *map(say, way_back(plan, shell))))
-    for number, stage in enumerate(stages, 1):
-        yield ""
-        yield from (f"  # {line}" for line in comments(number, stage, shell))
-        yield f"  {say(starting(number, plan))}"
-        yield (
-            " &&\n".join(f"  {_guard(action, shell)}{shell.command(action)}" for action in stage.actions)
-            + " ||"
-        )
-        yield f"    {{ {say(stopped(number, len(stages)))}; {sealing}return 1; }}"
-    yield ""
-    yield from (f"  {command}" for command in journal[1:])
-    yield from (f"  {say(line)}" for line in _finished(plan, shell))
-    yield "}"
-    yield "# Under `set -e`, a failing status would close the shell that sources this."
-    yield "envscan_fix || case $- in *e*) ;; *) false ;; esac"
-
-
-def _guard(action: Action, shell: Posix) -> str:
-    """Run twice, a script must not overwrite what it set aside. `command` passes by aliases."""
-    if action.kind in ("copy", "rename"):
-        return f"[ ! -e {shell.quote(action.arguments[1])} ] &&\n  command "
-    return "command " if action.kind == "discard" else ""
-
-
-def _powershell(plan: Plan, shell: PowerShell) -> Iterator[str]:
-    def say(text: str) -> str:
-        return f"[Console]::Error.WriteLine({shell.string(shown(text))})"
-
-    stages = plan.stages
-    # Under 'Stop', Windows PowerShell can take an installer's progress on standard error for a failure.
-    yield from ("& {", "  $ErrorActionPreference = 'Continue'")
-    if journal := [shell.command(action) for action in backup(plan)]:
-        yield from (
-            "",
-            f"  # {_KEEPING}",
-            f"  {journal[0]}",
-            "  if (-not $?) { $global:LASTEXITCODE = 1; return }",
-        )
-    for number, stage in enumerate(stages, 1):
-        yield ""
-        yield from (
-            f"  # {line}".encode("ascii", "backslashreplace").decode()
-            for line in comments(number, stage, shell)
-        )
-        yield from (f"  {say(starting(number, plan))}", "  try {")
-        for action in stage.actions:
-            if action.kind == "copy":
-                copy = shell.string(action.arguments[1])
-                yield f"    if (Test-Path -LiteralPath {copy}) {{ throw 'that copy exists already' }}"
-            stop = " -ErrorAction Stop" if action.kind in ("copy", "rename", "discard") else ""
-            yield f"    {shell.command(action)}{stop}"
-            if action.kind == "run":
-                yield '    if ($LASTEXITCODE) { throw "exit status $LASTEXITCODE" }'
-        yield from (
-            "  } catch {",
-            "    [Console]::Error.WriteLine($_)",
-            f"    {say(stopped(number, len(stages)))}",
-        )
-        yield from (f"    {line}" for line in (*journal[1:], *map(say, way_back(plan, shell))))
-        yield from ("    $global:LASTEXITCODE = 1", "    return", "  }")
-    yield ""
-    yield from (f"  {command}" for command in journal[1:])
-    yield from (f"  {say(line)}" for line in _finished(plan, shell))
-    yield "}"
+    journal = [shell.command(action) for action in backup(plan)]
+    if journal:
+        yield from ("", f"# {_KEEPING}", *shell.or_return(journal[0]))
+    for number, stage in enumerate(plan.stages, 1):
+        yield from ("", *map(shell.comment, comments(number, stage, shell)), *say(starting(number, plan)))
+        failing = [*say(stopped(number, len(plan.stages))), *journal[1:], *say(*way_back(plan, shell))]
+        yield from shell.attempt(stage.actions, failing)
+    yield from ("", *journal[1:], *say(*(f"not mended: {_attributed(plan, each)}" for each in plan.left)))
+    yield from say(*way_back(plan, shell), "every step is done. `envscan` checks the result.")

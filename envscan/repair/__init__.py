@@ -27,8 +27,8 @@ def advise(snapshot: Snapshot, faults: Sequence[Fault]) -> list[Fix]:
 
 
 def _plan(snapshot: Snapshot, faults: Sequence[Fault]) -> Plan:
-    draft = solve(Draft(snapshot), faults)
-    plan = schedule(draft, faults, snapshot.variables)
+    draft = solve(Draft(snapshot, faults))
+    plan = schedule(draft, snapshot.variables)
     return plan._replace(stages=(*copies_of_edits(draft, plan.changes), *plan.stages))
 
 

@@ -3,24 +3,26 @@
 import ntpath
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from envscan.formats.record import local_path
 from envscan.knowledge import removed
 from envscan.model import ranges
-from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.distributions import Distribution, Requirement
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
+from envscan.model.faults import Fault, Step
 from envscan.model.redact.secrets import without_secrets
 from envscan.repair.disk import Disk
 from envscan.repair.family import Torch, published_at
-from envscan.repair.plan import Basis, Change, Faults, ImpossibleError, Remark, Source
+from envscan.repair.plan import Basis, ImpossibleError, Note, PackageChange, Positions, Source
 
 if TYPE_CHECKING:
     from envscan.repair.index import Index
 
+S = TypeVar("S", bound=Step)
 DEFAULT_SOURCE = Source()
 _PUBLIC = tuple(
     f"https://{host}/"
@@ -29,44 +31,45 @@ _PUBLIC = tuple(
 
 
 class Draft:
-    def __init__(self, snapshot: Snapshot, disk: Disk | None = None, index: "Index | None" = None) -> None:
-        self.snapshot, self.management = snapshot, snapshot.management
+    def __init__(self, snapshot: Snapshot, faults: Sequence[Fault], disk: Disk | None = None) -> None:
+        self.snapshot, self.management, self.faults = snapshot, snapshot.management, tuple(faults)
         self.interpreter = snapshot.interpreter or Interpreter("python", "", "")
-        self.paths: Any = (
-            ntpath if self.interpreter.platform == "win32" else posixpath
-        )  # the target's os.path
+        self.paths: Any = ntpath if self.interpreter.platform == "win32" else posixpath  # its os.path
         self.disk = disk or Disk()
-        self.index = index  # None offline
+        self.index: Index | None = None  # None offline
         self.present = snapshot.installed()  # the copies that win, once the removals are done
         self.torch: Torch | None = None
-        self.mending: Faults = frozenset()  # the faults that each new change and note is put down to
-        self.changes: dict[str, Change] = {}
-        self.removals: list[Change] = []
-        self.notes: list[Remark] = []
-        self.left: list[Remark] = []
+        self.mending: Positions = frozenset()  # the faults that each new change and note is put down to
+        self.changes: dict[str, PackageChange] = {}
+        self.removals: list[PackageChange] = []
+        self.notes: list[Note] = []
+        self.left: list[Note] = []
         self.rejected: dict[str, str] = {}  # specifiers that keep out the releases that failed a rehearsal
         self.not_in_conda: list[str] = []  # conda's packages that a wheel has to replace
         self._gone: list[Distribution] = []
 
+    def steps(self, *kinds: type[S]) -> list[tuple[int, S]]:
+        """Each with the position of its fault."""
+        every = ((at, step) for at, fault in enumerate(self.faults) for step in fault.steps)
+        return [(at, step) for at, step in every if isinstance(step, kinds)]
+
     @contextmanager
-    def trying(self, faults: Faults) -> Iterator[None]:
+    def trying(self, faults: Positions) -> Iterator[None]:
         """Mend `faults` whole, or take back what was decided for them and say why they are left."""
         self.mending = faults
-        before = {
-            key: value.copy() if isinstance(value, (dict, list)) else value
-            for key, value in vars(self).items()
-        }
+        state = vars(self)
+        before = state | {key: each.copy() for key, each in state.items() if isinstance(each, (dict, list))}
         try:
             yield
         except ImpossibleError as error:
-            vars(self).update(before)
+            state.update(before)
             self.leave(str(error))
 
-    def note(self, text: str, faults: Faults | None = None) -> None:
-        self.notes.append(Remark(self.mending if faults is None else faults, text))
+    def note(self, text: str, faults: Positions | None = None) -> None:
+        self.notes.append(Note(self.mending if faults is None else faults, text))
 
-    def leave(self, reason: str, faults: Faults | None = None) -> None:
-        self.left.append(Remark(self.mending if faults is None else faults, reason))
+    def leave(self, reason: str, faults: Positions | None = None) -> None:
+        self.left.append(Note(self.mending if faults is None else faults, reason))
 
     def amend(self, name: str, **fields: Any) -> None:
         self.changes[name] = self.changes[name]._replace(**fields)
@@ -95,7 +98,7 @@ class Draft:
 
     def remove(self, copy: Distribution, why: str = "") -> None:
         _check_name(copy.name)
-        self.removals.append(Change("remove", copy.name, self.mending, copy, why=why))
+        self.removals.append(PackageChange("remove", copy.name, self.mending, copy, why=why))
         self.hide(copy)
 
     def moves(self, name: str) -> bool:
@@ -119,14 +122,14 @@ class Draft:
         version = self.version_after(condition[0])
         return bool(version) and ranges.admits(condition[1], version)
 
+    def requirements(self) -> list[tuple[Distribution, Requirement]]:
+        """What the packages that stay declare."""
+        staying = (copy for copy in self.present.values() if not self.moves(copy.name))
+        return [(copy, each) for copy in staying for each in copy.requires]
+
     def demands(self, name: str) -> list[tuple[Distribution, str]]:
-        """What the packages that stay declare about `name`."""
-        return [
-            (copy, requirement.specifier)
-            for copy in self.present.values()
-            for requirement in copy.requires
-            if requirement.name == name and requirement.specifier and not self.moves(copy.name)
-        ]
+        about = [(copy, each.specifier) for copy, each in self.requirements() if each.name == name]
+        return [(copy, specifier) for copy, specifier in about if specifier]
 
     def objectors(self, name: str, specifier: str) -> list[tuple[Distribution, str]]:
         """The packages that are content now, and would not be with `name` inside `specifier`."""
@@ -190,7 +193,8 @@ class Draft:
         specifier = self.narrowed(name, ranges.join(specifier))
         asking = self.mending
         self.mending |= earlier.faults if earlier else frozenset()  # its dependants move for those too
-        self.changes[name] = Change("install", name, self.mending, current, specifier, source, why, basis)
+        change = PackageChange("install", name, self.mending, current, specifier, source, why, basis)
+        self.changes[name] = change
         try:
             # Whoever replaces torch sees to its dependants.
             for dependant, demand in self.objectors(name, specifier) if name != "torch" else ():
@@ -204,7 +208,7 @@ class Draft:
         url = next((without_secrets(each.url) for each in declared if each.url), "")
         return Source(direct=f"{name} @ {url}") if url else DEFAULT_SOURCE
 
-    def _move_dependant(self, dependant: Distribution, change: Change, demand: str) -> None:
+    def _move_dependant(self, dependant: Distribution, change: PackageChange, demand: str) -> None:
         conflict = f"{dependant.name} {dependant.version} requires {change.name}{demand}"
         if self.moves(dependant.name):
             return
@@ -226,7 +230,9 @@ class Draft:
             version = copy.version if source is None else copy.public_version
             specifier = f"=={version}" if ranges.parse(version) else ""
             source = source or self.source_of(copy)
-            self.changes[name] = Change("reinstall", name, self.mending, copy, specifier, source, why, basis)
+            self.changes[name] = PackageChange(
+                "reinstall", name, self.mending, copy, specifier, source, why, basis
+            )
         else:
             self.install(name, "", why)
 

@@ -18,6 +18,7 @@ from envscan.model.faults import Fault
 from envscan.model.request import Request
 from envscan.model.versions import series
 from envscan.repair.installers import Installer
+from envscan.repair.plan import ImpossibleError, Say
 from envscan.system import children
 
 LONGEST_CALL = 300.0
@@ -25,6 +26,7 @@ LONGEST_CALL = 300.0
 EVERY_RELEASE_UP_TO = 16
 MOST_RELEASES = 120
 _WHEELS_ONLY = ("--only-binary", ":all:")
+_REFUSAL = r"^.*(No solution found|The conflict is caused by|No matching distribution)"
 _CONDA_REFUSAL = r"(Could not solve|PackagesNotFoundError|UnsatisfiableError).*"
 _NETWORK_TROUBLE = ("Retrying (Retry(", "Could not fetch URL", "ProxyError", "SSLError")
 _QUIET = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "NO_COLOR": "1", "UV_NO_WRAP": "1"}
@@ -36,29 +38,20 @@ class UnreachableError(Exception):
     """The installer could not ask the index."""
 
 
-class RefusedError(Exception):
-    """The installer found no solution; the message is its own."""
-
-    def __init__(self, message: str, needs_source: bool = False) -> None:
-        super().__init__(message)
+class RefusedError(ImpossibleError):
+    def __init__(self, reason: str, needs_source: bool) -> None:
+        super().__init__(f"The installer finds no solution: {reason}")
         self.needs_source = needs_source  # a source distribution might do
 
 
 class Index:
-    def __init__(
-        self,
-        installer: Installer,
-        request: Request,
-        scratch: str,
-        say: Callable[[str], None],
-        rehearse: Rehearse,
-    ) -> None:
+    def __init__(self, installer: Installer, request: Request, scratch: str, say: Say, rehearse: Rehearse):
         self.installer, self._scratch, self._say, self._rehearse = installer, scratch, say, rehearse
         self.title = f"index that {'uv' if installer.is_uv else 'pip'} is configured with"
         self._variables = {**request.variables, **_QUIET, "PIP_USER": "0", "PYTHONDONTWRITEBYTECODE": "1"}
         # uv reads its settings from the working folder; pip would import the user's files from it.
         self._folder = request.working_folder if installer.is_uv else scratch
-        self._answers: dict[tuple[str, ...], children.Ended] = {}
+        self._answers: dict[tuple[str, ...], children.Ended] = {}  # by command
         self._files: dict[str, str] = {}
         self.contacted = False
 
@@ -131,9 +124,7 @@ class Index:
         return ""
 
     def _refusal(self, output: str) -> RefusedError:
-        start = re.search(
-            r"^.*(No solution found|The conflict is caused by|No matching distribution)", output, re.M
-        )
+        start = re.search(_REFUSAL, output, re.MULTILINE)
         message = " ".join(output[start.start() if start else 0 :].partition("To fix this")[0].split())
         needs_source = "no usable wheels" in message or "building from source is disabled" in message
         if absent := re.search(r"No matching distribution found for (\w[\w.-]*)([^\s;]*)", output):

@@ -18,8 +18,7 @@ class Installer(NamedTuple):
         return (*self.program, verb, *self.aim, *arguments)
 
     def install(self, *arguments: str, preview: bool = False) -> Action:
-        dry_run = self.command("install", "--dry-run", *arguments) if preview and self.has_dry_run else ()
-        return run(*self.command("install", *arguments), dry_run=dry_run)
+        return Action("run", self.command("install", *arguments), preview and self.has_dry_run)
 
     def uninstall(self, *names: str) -> Action:
         return run(*self.command("uninstall", *(() if self.is_uv else ("--yes",)), *names))

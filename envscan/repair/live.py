@@ -1,17 +1,16 @@
 """The plan of `envscan fix`: made from a scan of this machine, and checked against what would come of it."""
 
 import os
-from collections.abc import Callable
 
 from envscan.model.faults import DropPathEntry, Fault, Judgement, SetVariable
 from envscan.model.redact.secrets import MASK
-from envscan.model.request import Request, Scanner
+from envscan.model.request import Request
 from envscan.model.shells import Action, run
 from envscan.repair.choosing.solver import is_edit, solve, to_mend
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft
 from envscan.repair.online.rehearsal import with_index
-from envscan.repair.plan import Plan, Remark, faults_of, with_settings
+from envscan.repair.plan import Note, Plan, Say, Scanner, faults_of, with_settings
 from envscan.repair.stages.schedule import schedule
 from envscan.repair.stages.variables import variable_stages
 from envscan.repair.transaction import commands
@@ -20,26 +19,22 @@ from envscan.repair.transaction.reach import reach_of
 MOST_RESCANS = 3
 
 
-def prepare(scanner: Scanner, request: Request, offline: bool, say: Callable[[str], None]) -> Plan:
+def prepare(scanner: Scanner, request: Request, offline: bool, say: Say) -> Plan:
     first = scanner.examine(request)
     last, faults, mended = _behind_variables(scanner, request, first)
     disk = Disk(request.variables if last.snapshot.interpreter else None)
-    draft, note = solve(Draft(last.snapshot, disk), faults), ""
+    draft, note = solve(Draft(last.snapshot, faults, disk)), ""
     if not offline and disk.is_live and (draft.changes or draft.left):
-        draft, faults, note = with_index(scanner, mended, draft, faults, say)
-    plan = _with_credentials(_with_advice(schedule(draft, faults, request.variables)))
+        draft, note = with_index(scanner, mended, draft, say)
+    plan = _with_credentials(_with_advice(schedule(draft, request.variables)))
     spared = [
-        Remark(frozenset(), f"{each.summary}. Nothing was seen to fail by that edit, so it stays.")
+        Note(frozenset(), f"{each.summary}. Nothing was seen to fail by that edit, so it stays.")
         for each in last.faults
-        if is_edit(each) and each not in faults and each.packages[0] not in draft.changes
+        if is_edit(each) and each not in plan.faults and each.packages[0] not in draft.changes
     ]
-    return plan._replace(
-        snapshot=first.snapshot,
-        notes=(*plan.notes, *spared),
-        index_note=note,
-        reach=reach_of(plan, disk),
-        unjudged=tuple(each for each in last.unchecked if each.needed),
-    )
+    unjudged = tuple(each for each in last.unchecked if each.needed)
+    plan = plan._replace(notes=(*plan.notes, *spared), index_note=note, reach=reach_of(plan, disk))
+    return plan._replace(snapshot=first.snapshot, unjudged=unjudged)
 
 
 def _with_credentials(plan: Plan) -> Plan:
@@ -50,13 +45,11 @@ def _with_credentials(plan: Plan) -> Plan:
         if action.kind != "run" or not masked:
             return action
         names = {word.partition(" @ ")[0] for word in masked}
-        files = [
-            os.path.join(
-                copy.location, copy.metadata, "direct_url.json" if copy.name in names else "METADATA"
-            )
-            for copy in plan.snapshot.packages.distributions
-            if copy.name in names or any(each.url and each.name in names for each in copy.requires)
-        ]
+        files = []
+        for copy in plan.snapshot.packages.distributions:
+            if copy.name in names or any(each.url and each.name in names for each in copy.requires):
+                file = "direct_url.json" if copy.name in names else "METADATA"
+                files.append(os.path.join(copy.location, copy.metadata, file))
         return run(*commands.own("run", *files, "--", *action.arguments))
 
     stages = [stage._replace(actions=tuple(map(wrapped, stage.actions))) for stage in plan.stages]
@@ -76,7 +69,7 @@ def _behind_variables(
         if not fresh or rescans == MOST_RESCANS or (python := scan.snapshot.interpreter) is None:
             break
         settled += fresh
-        stages = variable_stages(Draft(scan.snapshot), settled, request.variables)
+        stages = variable_stages(Draft(scan.snapshot, settled), request.variables)
         variables = with_settings(request.variables, [action for stage in stages for action in stage.actions])
         mended = request._replace(variables=variables, python=python.executable)
         scan = scanner.examine(mended)
@@ -89,7 +82,7 @@ def _with_advice(plan: Plan) -> Plan:
     notes, left = list(plan.notes), list(plan.left)
     for position, fault in enumerate(plan.faults):
         if position not in handled and fault.severity == "error":
-            left.append(Remark(frozenset({position}), fault.advice or "envscan knows no command for this."))
+            left.append(Note(frozenset({position}), fault.advice or "envscan knows no command for this."))
         elif fault.advice:
-            notes.append(Remark(frozenset({position}), f"{fault.id}: {fault.advice}"))
+            notes.append(Note(frozenset({position}), f"{fault.id}: {fault.advice}"))
     return plan._replace(notes=tuple(notes), left=tuple(left))

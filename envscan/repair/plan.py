@@ -8,14 +8,23 @@ from envscan.model.facts import Unchecked
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Fault
+from envscan.model.faults import Fault, Judgement
+from envscan.model.request import Request
 from envscan.model.shells import Action, run
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]
-Faults = frozenset[int]  # positions in the list that was planned
-Item = TypeVar("Item")
-Key = TypeVar("Key")
+Positions = frozenset[int]  # positions in the list that was planned
+Say = Callable[[str], None]  # tells the user what is happening
+T = TypeVar("T")
+K = TypeVar("K")
+
+
+class Scanner(NamedTuple):
+    """The engine, as api/fix.py hands it to a repair."""
+
+    examine: Callable[[Request], Judgement]
+    judge: Callable[[Snapshot], Judgement]
 
 
 class Source(NamedTuple):
@@ -29,12 +38,12 @@ class Source(NamedTuple):
     conda: bool = False
 
 
-class Change(NamedTuple):
+class PackageChange(NamedTuple):
     """What happens to one package."""
 
     kind: Literal["install", "reinstall", "remove"]
     name: str
-    faults: Faults
+    faults: Positions
     old: Distribution | None = None
     specifier: str = ""
     source: Source = Source()
@@ -52,6 +61,9 @@ class Change(NamedTuple):
     def requirement(self) -> str:
         resolved = self.version and not self.specifier.startswith("===")
         return f"{self.name}=={self.version}" if resolved else self.name + self.specifier
+
+
+Batch = Sequence[PackageChange]
 
 
 def with_settings(variables: Mapping[str, str], actions: Sequence[Action]) -> dict[str, str]:
@@ -73,7 +85,7 @@ class Stage(NamedTuple):
 
     kind: Literal["variable", "file", "backup", "fetch", "overlay", "remove", "install", "manifest"]
     title: str
-    faults: Faults
+    faults: Positions
     actions: Sequence[Action]
     undo: Sequence[Action] = ()
     notes: Sequence[str] = ()
@@ -81,8 +93,8 @@ class Stage(NamedTuple):
     routine: bool = False  # a precaution or a convenience, left out of the short fix beside a finding
 
 
-class Remark(NamedTuple):
-    faults: Faults
+class Note(NamedTuple):
+    faults: Positions
     text: str
 
 
@@ -109,9 +121,9 @@ class Plan(NamedTuple):
     snapshot: Snapshot  # as the user's shell sees it now
     faults: tuple[Fault, ...] = ()
     stages: tuple[Stage, ...] = ()
-    changes: tuple[Change, ...] = ()
-    notes: tuple[Remark, ...] = ()
-    left: tuple[Remark, ...] = ()  # what no step mends, and why
+    changes: tuple[PackageChange, ...] = ()
+    notes: tuple[Note, ...] = ()
+    left: tuple[Note, ...] = ()  # what no step mends, and why
     # Only in the plan of `envscan fix`:
     index_note: str = ""  # whether the index was asked
     reach: Reach | None = None  # None where no file changes
@@ -122,7 +134,7 @@ class Plan(NamedTuple):
         return [action for stage in self.stages for action in stage.actions]
 
     @property
-    def mended(self) -> Faults:
+    def mended(self) -> Positions:
         return faults_of(self.stages)
 
     @property
@@ -130,16 +142,16 @@ class Plan(NamedTuple):
         """The folder of the environment that it makes on top of a protected one."""
         return next((stage.undo[0].arguments[0] for stage in self.stages if stage.kind == "overlay"), "")
 
-    def ids(self, faults: Faults) -> list[str]:
+    def ids(self, faults: Positions) -> list[str]:
         return list(dict.fromkeys(self.faults[position].id for position in sorted(faults)))
 
 
-def faults_of(parts: Iterable[Change | Stage | Remark]) -> Faults:
+def faults_of(parts: Iterable[PackageChange | Stage | Note]) -> Positions:
     return frozenset(position for part in parts for position in part.faults)
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups

@@ -1,36 +1,22 @@
 """A plan in words."""
 
-from collections.abc import Sequence
+from typing import Literal
 
-from envscan.model.shells import Action, Shell
+from envscan.model.shells import Shell
 from envscan.model.wording import listed
-from envscan.repair.plan import Change, Plan, Stage, faults_of, undoing
+from envscan.repair.plan import Batch, PackageChange, Plan, Positions, faults_of, undoing
 
 
-def stage_for(
-    batch: Sequence[Change],
-    actions: Sequence[Action],
-    undo: Sequence[Action] = (),
-    notes: Sequence[str] = (),
-    undo_note: str = "",
-) -> Stage:
-    """A stage that is named after its changes."""
+def heading(batch: Batch) -> tuple[Literal["remove", "install"], str, Positions]:
+    """The first fields of a stage that is named after its changes."""
     asked = [change for change in batch if not change.incidental] or list(batch)
     verb = "Build" if asked[0].source.build else asked[0].kind.capitalize()
     more = f", with {len(batch) - len(asked)} more for them" if len(batch) > len(asked) else ""
     title = f"{verb} {listed([change.name for change in asked], 6)}{more}"
-    return Stage(
-        "remove" if asked[0].kind == "remove" else "install",
-        title,
-        faults_of(batch),
-        actions,
-        undo,
-        notes,
-        undo_note,
-    )
+    return "remove" if asked[0].kind == "remove" else "install", title, faults_of(batch)
 
 
-def line(change: Change) -> str:
+def line(change: PackageChange) -> str:
     """`numpy 2.1.3 -> 1.26.4 (verified: why)`."""
     name = f"{change.name} {change.old.version}" if change.old else change.name
     target = change.target or change.specifier or "a fitting release"
@@ -42,9 +28,9 @@ def line(change: Change) -> str:
 
 
 def starting(number: int, plan: Plan) -> str:
-    return f"envscan: step {number} of {len(plan.stages)}: {plan.stages[number - 1].title}"
+    return f"step {number} of {len(plan.stages)}: {plan.stages[number - 1].title}"
 
 
 def way_back(plan: Plan, shell: Shell) -> list[str]:
     python = plan.snapshot.interpreter
-    return [f"envscan: to go back: {shell.command(undoing(python))}"] if plan.reach and python else []
+    return [f"to go back: {shell.command(undoing(python))}"] if plan.reach and python else []

@@ -299,7 +299,7 @@ def test_uv_project_has_its_requirement_changed_in_its_own_group(shop):
 
 
 def test_read_only_environment_gets_an_overlay(shop, monkeypatch):
-    from envscan.api import plan_repair
+    from envscan.api.fix import plan_repair
     from envscan.model import shells
     from envscan.model.request import Request
     from envscan.output import plan_script

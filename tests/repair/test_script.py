@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from envscan.model.faults import Fault
 from envscan.model.shells import Action, Posix, PowerShell, run
 from envscan.output.plan_script import render
-from envscan.repair.plan import Plan, Remark, Stage
+from envscan.repair.plan import Note, Plan, Stage
 from tests.support.snapshots import snapshot
 
 NASTY = [
@@ -42,8 +42,8 @@ def stage(*actions, text="step"):
 
 
 def source(shell, folder, stages, before="", after="", text="fault"):
-    remark = (Remark(frozenset({0}), text),)
-    repair = Plan(snapshot(), (Fault("id", "error", text),), tuple(stages), (), remark, remark)
+    note = (Note(frozenset({0}), text),)
+    repair = Plan(snapshot(), (Fault("id", "error", text),), tuple(stages), (), note, note)
     script = render(repair, PowerShell() if shell == "pwsh" else Posix())
     (folder / "fix.ps1").write_text(script, encoding="utf-8")
     options = ["-NoProfile", "-Command"] if shell == "pwsh" else ["-c"]

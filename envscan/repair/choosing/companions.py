@@ -23,6 +23,7 @@ def exactly(version: str, variant: str, source: Source, installed: Distribution 
 def match_torch(draft: Draft, name: str) -> None:
     name = next(filter(is_dgl, draft.present), name) if is_dgl(name) else name
     torch, copy, known = draft.torch, draft.present.get(name), package(name)
+    in_condas_channels = known.partner or (known.conda_name and known.follows_torch)
     if torch is None:
         raise ImpossibleError(f"There is no torch for {name} to match.")
     if name in draft.changes and draft.moves("torch"):
@@ -32,9 +33,7 @@ def match_torch(draft: Draft, name: str) -> None:
         draft.torch = Torch(original.version, "", Source(conda=True), "")
     elif copy and copy.editable:
         _build(draft, name, Source(direct=copy.editable, editable=True, build=True))
-    elif torch.source.conda and (
-        known.partner or (known.conda_name and known.follows_torch) or (copy and copy.conda)
-    ):
+    elif torch.source.conda and (in_condas_channels or (copy and copy.conda)):
         # Conda's torch has another C++ ABI than the wheels, and conda's solver knows which builds go with it.
         draft.install(name, "", f"conda picks the build for torch {torch.version}", "", torch.source)
     elif is_dgl(name):

@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from envscan.knowledge import matrix, removed
 from envscan.knowledge.packages import package
@@ -15,11 +14,9 @@ from envscan.repair.choosing.companions import match_torch
 from envscan.repair.choosing.torch_choice import replace_torch
 from envscan.repair.draft import Draft
 from envscan.repair.family import is_torch_or_partner
+from envscan.repair.index import Index
 from envscan.repair.plan import ImpossibleError
 from envscan.sources.python.contents import has_name, imports_name
-
-if TYPE_CHECKING:
-    from envscan.repair.index import Index
 
 # Galloping can skip a short-lived name: where it finds nothing, this many more releases are read.
 PATIENCE = 12
@@ -87,9 +84,8 @@ class MissingName:
             match_torch(draft, importer.name)
         elif importer and draft.index is None:
             side, age = (">", "a newer") if self.gone else ("<", "an older")
-            draft.move(
-                importer, side, f"torch stays, and {age} release may do without {self.dotted}", "guessed"
-            )
+            why = f"torch stays, and {age} release may do without {self.dotted}"
+            draft.move(importer, side, why, "guessed")
         elif importer and draft.index and self._move_importer(draft.index, importer):
             return
         elif self.gone:
@@ -102,11 +98,10 @@ class MissingName:
             )
             raise ImpossibleError(f"envscan knows no {name} that has {self.dotted}, and {user}.")
 
-    def _search(self, index: "Index", importer: Distribution | None) -> None:
+    def _search(self, index: Index, importer: Distribution | None) -> None:
         name, by_table = self.provider.name, f"<{self.gone.removed_in}" if self.gone else ""
-        specifier, why = (
-            (by_table, self.went) if by_table and index.newest(name, by_table) else self._bisect(index)
-        )
+        has_wheel = by_table and index.newest(name, by_table)
+        specifier, why = (by_table, self.went) if has_wheel else self._bisect(index)
         # One package that moves is a smaller change than the provider and its dependants.
         costly = not specifier or self.draft.objectors(name, specifier)
         if costly and importer and self._move_importer(index, importer):
@@ -118,7 +113,7 @@ class MissingName:
             )
         self.draft.install(name, specifier or by_table, why or self.went, "verified")
 
-    def _bisect(self, index: "Index") -> tuple[str, str]:
+    def _bisect(self, index: Index) -> tuple[str, str]:
         """The specifier of the provider's nearest wheel that has the name, and why."""
         draft, name, installed = self.draft, self.provider.name, self.provider.version
 
@@ -133,15 +128,14 @@ class MissingName:
         too_old = self.added or any(ranges.lies_above(demand, installed) for demand in self.demands)
         sides = (newer, older) if too_old or (newest and has_it(newest)) else (older, newer)
         within = [draft.narrowed(name, side) for side in sides]
-        for span in dict.fromkeys(
-            [*within, *(ranges.join(side, draft.rejected.get(name, "")) for side in sides)]
-        ):
+        beyond = [ranges.join(side, draft.rejected.get(name, "")) for side in sides]
+        for span in dict.fromkeys(within + beyond):
             upwards, releases = ranges.lies_above(span, installed), index.releases(name, span)
             if version := nearest(releases[::-1] if upwards else releases, has_it):
                 return ("==" if upwards else "<=") + version, f"the wheel of {version} has {self.dotted}"
         return "", ""
 
-    def _move_importer(self, index: "Index", importer: Distribution) -> bool:
+    def _move_importer(self, index: Index, importer: Distribution) -> bool:
         of_torch = self.provider.name == "torch"
 
         def does_without(version: str) -> bool:

@@ -8,9 +8,10 @@ from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution, normalise
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft, is_private
-from envscan.repair.plan import Change, ImpossibleError, Source
+from envscan.repair.plan import ImpossibleError, PackageChange, Source
 
 _MOST_FOLDERS = 2000
+_PROJECT_NAME = r"""(?m)(?:^|setup\()[ \t]*name\s*=\s*["']?([\w.-]+)"""
 
 
 def hold_sources(draft: Draft) -> None:
@@ -34,7 +35,7 @@ def hold_sources(draft: Draft) -> None:
         draft.amend(name, source=Source(direct=direct, build=change.source.build))
 
 
-def _other_wheel(draft: Draft, change: Change, wheel: str) -> str:
+def _other_wheel(draft: Draft, change: PackageChange, wheel: str) -> str:
     """The newest that fits, of those that lie beside the installed one and have its name and tags."""
     own = os.path.basename(wheel).split("-")
     fitting = []
@@ -59,8 +60,6 @@ def moved_checkout(draft: Draft, copy: Distribution) -> str:
 
 def _project_name(disk: Disk, folder: str) -> str:
     for name in ("pyproject.toml", "setup.cfg", "setup.py"):
-        if found := re.search(
-            r"""(?m)(?:^|setup\()[ \t]*name\s*=\s*["']?([\w.-]+)""", disk.text(folder, name)
-        ):
+        if found := re.search(_PROJECT_NAME, disk.text(folder, name)):
             return normalise(found[1])
     return ""

@@ -33,17 +33,16 @@ def to_mend(faults: Sequence[Fault]) -> list[Fault]:
     ]
 
 
-def solve(draft: Draft, faults: Sequence[Fault]) -> Draft:
-    steps = [step for fault in faults for step in fault.steps]
-    drops = [step for step in steps if isinstance(step, asked.DropPathEntry)]
-    dropped = {step.entry.rstrip("/\\") for step in drops if step.variable == "PYTHONPATH"}
+def solve(draft: Draft) -> Draft:
+    drops = [step for _, step in draft.steps(asked.DropPathEntry) if step.variable == "PYTHONPATH"]
+    dropped = {step.entry.rstrip("/\\") for step in drops}
     for copy in draft.snapshot.packages.distributions:
         if copy.origin == "PYTHONPATH" and copy.location in dropped:
             draft.hide(copy)
     draft.torch = installed_torch(draft)
-    bounds = [step.specifier for step in steps if isinstance(step, ReplaceTorch)]
+    bounds = [step.specifier for _, step in draft.steps(ReplaceTorch)]
     torch_range = ranges.join(*bounds) if ranges.overlap(*bounds) else ""
-    for position, fault in sorted(enumerate(faults), key=lambda pair: _turn(pair[1])):
+    for position, fault in sorted(enumerate(draft.faults), key=lambda pair: _turn(pair[1])):
         with draft.trying(frozenset({position})):
             for step in _steps_of(draft, fault):
                 _take(draft, step, fault, torch_range)
@@ -165,11 +164,8 @@ def _restore_survivors(draft: Draft) -> None:
         assert removal.old
         disk, folder, draft.mending = draft.disk, removal.old.location, removal.faults
         # Every package of a namespace such as `nvidia` owns its empty __init__.py, and none needs it.
-        files = {
-            name
-            for name in disk.record(removal.old)
-            if not (found := disk.status(folder, name)) or found.st_size
-        }
+        sizes = {name: disk.status(folder, name) for name in disk.record(removal.old)}
+        files = {name for name, status in sizes.items() if status is None or status.st_size}
         for name, other in sorted(draft.present.items()):
             if name == removal.name or other.location != folder:
                 continue

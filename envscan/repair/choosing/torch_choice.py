@@ -26,10 +26,8 @@ def installed_torch(draft: Draft) -> Torch | None:
     if build and copy.status != "active":
         build = None  # that record describes a copy that the plan hides
     public, _, local = (build.version if build else copy.version).partition("+")
-    variant = (
-        copy.local_version or local or (matrix.variant_of(build.cuda) if build and build.accelerator else "")
-    )
-    variant = variant or _on_pypi(draft, public)
+    built_as = matrix.variant_of(build.cuda) if build and build.accelerator else ""
+    variant = copy.local_version or local or built_as or _on_pypi(draft, public)
     source = _source(draft, Build(public, variant)) if copy.local_version else Source()
     if copy.conda and copy.installer == "conda":
         source = Source(conda=True)
@@ -68,10 +66,9 @@ def replace_torch(draft: Draft, specifier: str) -> None:
         draft.install("torch", "")
         return
     build = min(_usable(draft, specifier), key=lambda each: _cost(draft, each))
-    copy = draft.present.get("torch")
     by_conda = bool(before and before.source.conda)
     source = Source(conda=True) if by_conda else _source(draft, build)
-    pin = companions.exactly(build.version, build.variant, source, copy)
+    pin = companions.exactly(build.version, build.variant, source, draft.present.get("torch"))
     draft.torch = Torch(build.version, build.variant, source, pin)
     draft.install("torch", pin, _reason(draft, build), "verified", source)
     if before and not by_conda:
@@ -111,10 +108,7 @@ def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[
         yield f"exist for Python {series(python)}", lambda build: build.version in versions
     libc, _, glibc = draft.interpreter.libc.partition(" ")
     if libc == "glibc" and compare(glibc, "2.28") < 0:
-        yield (
-            f"run on glibc {glibc}",
-            lambda build: compare(build.version, "2.7") < 0 and build.variant != "cu126",
-        )
+        yield f"run on glibc {glibc}", lambda it: compare(it.version, "2.7") < 0 and it.variant != "cu126"
     gpus = {gpu.capability: gpu.name for gpu in draft.snapshot.machine.gpus if gpu.visible and gpu.capability}
     for capability, name in gpus.items():
 
@@ -138,21 +132,19 @@ def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[
 
 def _driver_fit(draft: Draft, build: Build) -> matrix.DriverFit:
     driver, cuda = draft.snapshot.machine.driver, matrix.cuda_of(build.variant)
-    return (
-        matrix.driver_fit(cuda, driver.version, driver.cuda, draft.interpreter.platform) if cuda else "full"
-    )
+    platform = draft.interpreter.platform
+    return matrix.driver_fit(cuda, driver.version, driver.cuda, platform) if cuda else "full"
+
+
+def _refusing(draft: Draft, build: Build) -> list[str]:
+    return [copy.name for copy, pin in draft.demands("torch") if not ranges.admits(pin, build.version)]
 
 
 def _cost(draft: Draft, build: Build) -> tuple[object, ...]:
     """Fewest packages upset, then the nearest release, then the build that needs no other index."""
     before = draft.torch
-    upset = sum(
-        not ranges.admits(demand, build.version)
-        for copy, demand in draft.demands("torch")
-        if not package(copy.name).partner
-    )
-    has_dgl = any(map(family.is_dgl, draft.present))
-    upset += has_dgl and not matrix.dgl_releases_for(build.version)
+    upset = sum(not package(name).partner for name in _refusing(draft, build))
+    upset += any(map(family.is_dgl, draft.present)) and not matrix.dgl_releases_for(build.version)
     order = [release.series for release in matrix.torch_releases()]
     start = order.index(series(before.version)) if before and series(before.version) in order else len(order)
     wants_cpu = not draft.snapshot.machine.gpus and before is not None and before.variant == "cpu"
@@ -189,10 +181,7 @@ def _followers(draft: Draft, before: Torch | None, build: Build) -> list[str]:
         return bool(made_for := companions.torch_of(draft, name)) and ranges.admits(made_for, build.version)
 
     compiled = [name for name in compiled if package(name).partner or not survives(name)]
-    pinned = [
-        copy.name for copy, demand in draft.demands("torch") if not ranges.admits(demand, build.version)
-    ]
-    return [name for name in dict.fromkeys(compiled + pinned) if name in draft.present]
+    return [name for name in dict.fromkeys(compiled + _refusing(draft, build)) if name in draft.present]
 
 
 def _drop_cuda_wheels(draft: Draft, before: Torch) -> None:
@@ -201,15 +190,8 @@ def _drop_cuda_wheels(draft: Draft, before: Torch) -> None:
     old, new = (major(matrix.cuda_of(torch.variant)) for torch in (before, draft.torch))
     if old is None or new is None or old == new:
         return
-    others = [
-        each for each in draft.present.values() if each.name != "torch" and not package(each.name).cuda_wheel
-    ]
+    others = [it for name, it in draft.present.items() if name != "torch" and not package(name).cuda_wheel]
     needed = {requirement.name for copy in others for requirement in copy.requires}
-    for name in (requirement.name for requirement in draft.present["torch"].requires):
-        if (
-            name in draft.present
-            and name not in needed
-            and package(name).cuda_wheel
-            and name.endswith(f"-cu{old}")
-        ):
+    for name in (each.name for each in draft.present["torch"].requires if each.name not in needed):
+        if name in draft.present and package(name).cuda_wheel and name.endswith(f"-cu{old}"):
             draft.remove(draft.present[name], "only the old torch uses it")

@@ -9,8 +9,8 @@ from envscan.model.facts.distributions import Distribution
 from envscan.repair.disk import Disk
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index
-from envscan.repair.plan import Change, ImpossibleError
-from envscan.repair.stages.conda import is_condas
+from envscan.repair.plan import ImpossibleError, PackageChange
+from envscan.repair.stages.conda import Conda
 
 _OF_A_PROJECT = ("Summary", "Home-page", "Project-URL", "Author", "Author-email", "Maintainer-email")
 _PLACEHOLDERS = {"", "UNKNOWN", "Add your description here", "Your Name", "you@example.com"}
@@ -22,7 +22,7 @@ def check_index(draft: Draft, index: Index) -> None:
         old = change.old
         if old is None or old.editable or old.conda or old.installer in ("system", "debian", "rpm"):
             continue
-        if change.source != DEFAULT_SOURCE or is_condas(draft, change):
+        if change.source != DEFAULT_SOURCE or Conda(draft).owns(change):
             continue
         # Their public names are their makers', and their wheels take gigabytes.
         is_well_known = package(old.name).well_known or package(old.name).wheels == "torch"
@@ -33,7 +33,7 @@ def check_index(draft: Draft, index: Index) -> None:
             )
 
 
-def _doubt(disk: Disk, change: Change, old: Distribution, index: Index) -> str:
+def _doubt(disk: Disk, change: PackageChange, old: Distribution, index: Index) -> str:
     ours, theirs = _marks(disk, old), None
     if change.kind == "install":
         version = change.version or index.newest(old.name, change.specifier)

@@ -2,63 +2,58 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault, Install, MatchTorch, RestoreName, Step
-from envscan.model.request import Request, Scanner
+from envscan.model.request import Request
 from envscan.model.versions import numbers, series
 from envscan.repair.choosing.names import removal_of
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.family import is_torch_or_partner
 from envscan.repair.index import Index, UnreachableError
 from envscan.repair.online.resolve import resolved
+from envscan.repair.plan import Say, Scanner
 from envscan.repair.stages.wheels import installer_for
 
 MOST_ROUNDS = 5
 
 
-def with_index(
-    scanner: Scanner, request: Request, offline: Draft, faults: list[Fault], say: Callable[[str], None]
-) -> tuple[Draft, list[Fault], str]:
-    """A better draft than `offline`, the faults with those that it would uncover, and a note on the index."""
+def with_index(scanner: Scanner, request: Request, offline: Draft, say: Say) -> tuple[Draft, str]:
+    """A better draft, which also mends the faults that it would uncover; and a note on the index."""
     installer = installer_for(offline)
     if installer.first:
-        return offline, faults, ""
+        return offline, ""
     with tempfile.TemporaryDirectory(prefix="envscan-", ignore_cleanup_errors=True) as scratch:
         rehearse = partial(_errors, scanner, request, offline.snapshot)
         index = Index(installer, request, os.path.realpath(scratch), say, rehearse)
         try:
-            draft, faults = _rehearsed(offline, faults, index)
+            draft = _rehearsed(offline, index)
         except UnreachableError as error:
             say(f"the index did not answer, so the plan is made without it: {error}")
-            return offline, faults, f"The {index.title} did not answer; no version is checked."
-    return draft, faults, f"Versions were looked up in the {index.title}." if index.contacted else ""
+            return offline, f"The {index.title} did not answer; no version is checked."
+    return draft, f"Versions were looked up in the {index.title}." if index.contacted else ""
 
 
-def _rehearsed(offline: Draft, faults: list[Fault], index: Index) -> tuple[Draft, list[Fault]]:
+def _rehearsed(offline: Draft, index: Index) -> Draft:
     """Plan, scan what the plan would leave, and plan again with what that shows."""
-    rejected: dict[str, str] = {}
-    best: tuple[Draft, list[Fault], list[Fault]] | None = None
-    for _ in range(MOST_ROUNDS):
-        draft = resolved(offline, faults, index, rejected)
-        if best and len(draft.left) > len(best[0].left):
-            break
-        errors = _remaining(draft, index, faults)
-        if best is None or len(errors) < len(best[2]):
-            best = draft, faults, errors
-        more = _learn(draft, errors, faults, rejected)
+    draft = best = resolved(offline, offline.faults, index, {})
+    errors = fewest = _remaining(draft, index)
+    for _ in range(MOST_ROUNDS - 1):
+        more, rejected = _learn(draft, errors)
         if not more and rejected == draft.rejected:
             break
-        faults = [*faults, *more]
-    assert best
-    draft, faults, errors = best
-    for error in errors:
-        draft.leave(f"A scan of the planned releases still finds this: {error.summary}", frozenset())
-    return draft, faults
+        draft = resolved(offline, (*draft.faults, *more), index, rejected)
+        if len(draft.left) > len(best.left):
+            break
+        if len(errors := _remaining(draft, index)) < len(fewest):
+            best, fewest = draft, errors
+    for error in fewest:
+        best.leave(f"A scan of the planned releases still finds this: {error.summary}", frozenset())
+    return best
 
 
 def _errors(scanner: Scanner, request: Request, before: Snapshot, folders: Mapping[str, str]) -> list[Fault]:
@@ -82,12 +77,9 @@ def _errors(scanner: Scanner, request: Request, before: Snapshot, folders: Mappi
 def _table_confirms(fault: Fault, snapshot: Snapshot) -> bool:
     """A module with a `__getattr__` leaves a doubt that a trial would settle, and a rehearsal has none."""
     installed = snapshot.installed()
-    return fault.if_reproduced == "error" and any(
-        isinstance(step, RestoreName)
-        and step.provider in installed
-        and removal_of(step, installed[step.provider])
-        for step in (fault.steps if fault.trial else ())
-    )
+    steps = [step for step in fault.steps if isinstance(step, RestoreName) and step.provider in installed]
+    known = any(removal_of(step, installed[step.provider]) for step in steps)
+    return known and fault.if_reproduced == "error" and fault.trial is not None
 
 
 def _as_installed(snapshot: Snapshot, before: Snapshot, folders: Mapping[str, str]) -> Snapshot:
@@ -119,13 +111,13 @@ def _staged(draft: Draft) -> dict[str, str]:
     }
 
 
-def _remaining(draft: Draft, index: Index, faults: Sequence[Fault]) -> list[Fault]:
+def _remaining(draft: Draft, index: Index) -> list[Fault]:
     """The errors that blame a planned release, and that no other kind of step is going to mend."""
     staged = _staged(draft)
     if not staged or draft.moves("torch"):
         return []
     unstaged = {change.name for change in (*draft.changes.values(), *draft.removals)} - set(staged)
-    old = {(fault.id, fault.packages) for fault in faults}
+    old = {(fault.id, fault.packages) for fault in draft.faults}
     return [
         error
         for error in index.faults_with(staged)
@@ -135,12 +127,10 @@ def _remaining(draft: Draft, index: Index, faults: Sequence[Fault]) -> list[Faul
     ]
 
 
-def _learn(
-    draft: Draft, found: Sequence[Fault], faults: Sequence[Fault], rejected: dict[str, str]
-) -> list[Fault]:
-    """Return the errors that a further change mends; for the others, add the release to `rejected`."""
-    staged, known = _staged(draft), {step for fault in faults for step in fault.steps}
-    more = []
+def _learn(draft: Draft, found: Sequence[Fault]) -> tuple[list[Fault], dict[str, str]]:
+    """The errors that a further change mends; and `draft.rejected`, with what the others blame."""
+    staged, known = _staged(draft), {step for fault in draft.faults for step in fault.steps}
+    more, rejected = [], dict(draft.rejected)
     for error in found:
         if error.steps and all(step not in known and _is_further(step, staged) for step in error.steps):
             more.append(error)
@@ -152,7 +142,7 @@ def _learn(
         if not ranges.overlap(draft.changes[name].specifier, refused):
             refused = f"!={version}"
         rejected[name] = ranges.join(rejected.get(name, ""), refused)
-    return more
+    return more, rejected
 
 
 def _is_further(step: Step, staged: Mapping[str, str]) -> bool:

@@ -1,5 +1,6 @@
 """Ranges to exact versions, by the installer's dry run, guarding the dependants that it would ignore."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from envscan.knowledge.packages import package
@@ -11,24 +12,24 @@ from envscan.repair.choosing.solver import solve
 from envscan.repair.draft import DEFAULT_SOURCE, Draft
 from envscan.repair.index import Index, RefusedError
 from envscan.repair.online import provenance
-from envscan.repair.plan import Change, ImpossibleError, Remark, Source, faults_of
-from envscan.repair.stages import conda, overlay, projects, wheels
-from envscan.repair.stages.conda import is_condas
+from envscan.repair.plan import Batch, ImpossibleError, Note, PackageChange, Source, faults_of
+from envscan.repair.stages import overlay, projects, wheels
+from envscan.repair.stages.conda import Conda
 
 MOST_ROUNDS = 5
 
 
-def resolved(offline: Draft, faults: list[Fault], index: Index, rejected: dict[str, str]) -> Draft:
+def resolved(offline: Draft, faults: Sequence[Fault], index: Index, rejected: dict[str, str]) -> Draft:
     """The draft for as many of the faults as the index can serve."""
 
-    def attempt(faults: list[Fault]) -> Draft:
-        draft = Draft(offline.snapshot, offline.disk, index)
-        draft.rejected = dict(rejected)
-        solve(draft, faults)
+    def attempt(taken: Sequence[Fault]) -> Draft:
+        draft = Draft(offline.snapshot, taken, offline.disk)
+        draft.index, draft.rejected = index, rejected
+        conda = Conda(solve(draft))
         _prefer_own_index(draft, index)
-        _replace_unobtainable(draft, index)
-        _check_conda(draft, index)
-        _resolve(draft, index)
+        _replace_unobtainable(draft, index, conda)
+        _check_conda(draft, index, conda)
+        _resolve(draft, index, conda)
         provenance.check_index(draft, index)
         return draft
 
@@ -48,9 +49,9 @@ def resolved(offline: Draft, faults: list[Fault], index: Index, rejected: dict[s
                 taken[position] = fault
                 break
         else:
-            left.append(Remark(frozenset({position}), reasons[0]))
+            left.append(Note(frozenset({position}), reasons[0]))
     draft = attempt(taken)
-    draft.left += left
+    draft.faults, draft.left = tuple(faults), draft.left + left
     return draft
 
 
@@ -72,12 +73,11 @@ def _prefer_own_index(draft: Draft, index: Index) -> None:
             draft.amend(name, source=Source(links=folder))
 
 
-def _check_conda(draft: Draft, index: Index) -> None:
+def _check_conda(draft: Draft, index: Index, conda: Conda) -> None:
     """Where conda's channels have nothing that fits, a wheel takes the package's place."""
-    changes = [change for change in draft.changes.values() if is_condas(draft, change)]
     if projects.is_locked(draft) or overlay.is_needed(draft):
         return
-    for batch, dry_run in conda.dry_runs(draft, changes):
+    for batch, dry_run in conda.dry_runs(list(filter(conda.owns, draft.changes.values()))):
         if refusal := index.conda_refusal(dry_run):
             if any(change.old is None or _is_bound_to_torch(change.name) for change in batch):
                 raise ImpossibleError(f"Conda finds no solution: {refusal}")
@@ -86,14 +86,14 @@ def _check_conda(draft: Draft, index: Index) -> None:
             draft.note(text, faults_of(batch))
 
 
-def _replace_unobtainable(draft: Draft, index: Index) -> None:
+def _replace_unobtainable(draft: Draft, index: Index, conda: Conda) -> None:
     """A compiled package that has no wheel for this Python or system is better moved than built."""
     for name, change in list(draft.changes.items()):
         old = change.old
         compiled = old is not None and any(not tag.endswith("-any") for tag in old.tags)
         if not (old and compiled and change.kind == "reinstall" and change.source == DEFAULT_SOURCE):
             continue
-        if _is_bound_to_torch(name) or is_condas(draft, change) or index.newest(name, change.specifier):
+        if _is_bound_to_torch(name) or conda.owns(change) or index.newest(name, change.specifier):
             continue
         nearest = [f"=={version}" for side in "><" for version in draft.neighbours(old, side)[:1]]
         if specifier := next((each for each in nearest if not draft.objectors(name, each)), ""):
@@ -105,10 +105,10 @@ def _is_bound_to_torch(name: str) -> bool:
     return name == "torch" or package(name).follows_torch
 
 
-def _resolve(draft: Draft, index: Index) -> None:
+def _resolve(draft: Draft, index: Index, conda: Conda) -> None:
     """Raises ImpossibleError, with the installer's reason, where it finds no solution."""
     installs = [each for each in draft.changes.values() if each.kind == "install"]
-    asked = [each for each in installs if each.source == DEFAULT_SOURCE and not is_condas(draft, each)]
+    asked = [each for each in installs if each.source == DEFAULT_SOURCE and not conda.owns(each)]
     # The installer would judge by a torch that is about to go.
     torch_elsewhere = any(change.name == "torch" and change not in asked for change in installs)
     if not asked or torch_elsewhere or not index.installer.has_dry_run:
@@ -118,7 +118,7 @@ def _resolve(draft: Draft, index: Index) -> None:
         versions = _solution(draft, index, asked)
     except RefusedError as refusal:
         if not refusal.needs_source:
-            raise ImpossibleError(f"The installer finds no solution: {refusal}") from None
+            raise
         draft.note("Not checked beforehand: a package has no wheel, and will be built from source.")
         return
     for change in asked:
@@ -129,17 +129,14 @@ def _resolve(draft: Draft, index: Index) -> None:
         elif removed:
             draft.amend(change.name, version=removed[0])
     for name, version in versions.items():
-        if name not in draft.changes:
-            old = draft.present.get(name)
-            draft.changes[name] = Change(
-                "install", name, draft.mending, old, version=version, incidental=True
-            )
-        if (old := draft.changes[name].old) and old.conda:
+        old = draft.present.get(name)
+        extra = PackageChange("install", name, draft.mending, old, version=version, incidental=True)
+        if (old := draft.changes.setdefault(name, extra).old) and old.conda:
             draft.amend(name, specifier=f"=={version}", incidental=False)
     hold_sources(draft)
 
 
-def _solution(draft: Draft, index: Index, asked: list[Change]) -> dict[str, str]:
+def _solution(draft: Draft, index: Index, asked: Batch) -> dict[str, str]:
     """Least upheaval first: nothing else moves; nothing leaves a dependant's range; dependants follow."""
     requirements = [change.requirement for change in asked]
     firm = wheels.held_torch(draft, asked) + [each.package + each.specifier for each in draft.hidden_bounds()]
@@ -155,10 +152,9 @@ def _solution(draft: Draft, index: Index, asked: list[Change]) -> dict[str, str]
         versions = index.dry_run(requirements, firm)
         upset = [
             copy.name
-            for copy in staying
-            for each in copy.requires
+            for copy, each in draft.requirements()
             if each.met and each.name in versions and not ranges.admits(each.specifier, versions[each.name])
-            if copy.name not in (*versions, *requirements) and not copy.editable
+            if copy.name not in ("torch", *versions, *requirements) and not copy.editable
         ]
         if not upset:
             break
@@ -170,9 +166,7 @@ def _kept_demands(draft: Draft) -> list[str]:
     """The requirements that are met now, and that no planned change overrules."""
     return [
         each.name + joined
-        for copy in draft.present.values()
-        if not draft.moves(copy.name)
-        for each in copy.requires
+        for _, each in draft.requirements()
         if each.met and (joined := ranges.join(each.specifier))
         if not draft.moves(each.name) or ranges.overlap(joined, draft.planned(each.name))
     ]

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 
 from envscan.model.facts.distributions import Distribution
-from envscan.model.faults import Fault, SetAside
+from envscan.model.faults import SetAside
 from envscan.model.shells import Action
 from envscan.repair.draft import Draft
-from envscan.repair.plan import Change, Faults, Stage
+from envscan.repair.plan import Batch, Positions, Stage, grouped
 
 SHARED = {
     "user site": "This changes your user site, which your other Pythons of this version share.",
@@ -22,25 +22,19 @@ def download_folder(draft: Draft) -> str:
     return draft.disk.unused(draft.paths.join(draft.interpreter.prefix, "envscan-fetched"))
 
 
-def cache_may_be_damaged(draft: Draft, batch: Sequence[Change]) -> bool:
+def cache_may_be_damaged(draft: Draft, batch: Batch) -> bool:
     """A file changed in place changes in the cache that it is linked to, and would come back from there."""
     names = [change.name for change in batch]
     damages = [damage for damage in draft.snapshot.integrity.damage if damage.package in names]
     return any(draft.disk.is_linked(each.location, file.path) for each in damages for file in each.files)
 
 
-def set_aside_stages(draft: Draft, faults: Sequence[Fault]) -> Iterator[Stage]:
-    every = [
-        (at, step.path)
-        for at, fault in enumerate(faults)
-        for step in fault.steps
-        if isinstance(step, SetAside)
-    ]
-    for path in dict.fromkeys(path for _, path in every):
-        yield from _renaming(draft, [path], frozenset(at for at, each in every if each == path))
+def set_aside_stages(draft: Draft) -> Iterator[Stage]:
+    for step, asked in grouped(draft.steps(SetAside), lambda pair: pair[1]).items():
+        yield from _renaming(draft, [step.path], frozenset(position for position, _ in asked))
 
 
-def _renaming(draft: Draft, targets: Sequence[str], faults: Faults, title: str = "") -> Iterator[Stage]:
+def _renaming(draft: Draft, targets: Sequence[str], faults: Positions, title: str = "") -> Iterator[Stage]:
     folder = draft.paths.dirname(targets[0])
     origin = next((entry.origin for entry in draft.interpreter.path if entry.path == folder), "")
     likely = origin != "environment" or draft.management.writable
@@ -57,16 +51,15 @@ def _renaming(draft: Draft, targets: Sequence[str], faults: Faults, title: str =
     yield Stage("file", title or f"Rename {targets[0]}", faults, there, back, notes)
 
 
-def eviction(draft: Draft, copy: Distribution, faults: Faults) -> Iterator[Stage]:
+def eviction(draft: Draft, copy: Distribution, faults: Positions) -> Iterator[Stage]:
     """Take a copy off sys.path by renaming it, where no installer can remove it."""
     neighbours = [other for other in draft.snapshot.packages.distributions if other.location == copy.location]
     shared = {module for other in neighbours if other is not copy for module in other.modules}
     modules = [] if copy.status == "leftover" else [module for module in copy.modules if module not in shared]
     names = [name for module in modules for name in _parts_of(draft, copy.location, module)]
     if targets := [draft.paths.join(copy.location, name) for name in (*names, copy.metadata) if name]:
-        yield from _renaming(
-            draft, targets, faults, f"Set aside {copy.name} {copy.version} in {copy.location}"
-        )
+        title = f"Set aside {copy.name} {copy.version} in {copy.location}"
+        yield from _renaming(draft, targets, faults, title)
 
 
 def _parts_of(draft: Draft, folder: str, module: str) -> list[str]:
@@ -75,7 +68,7 @@ def _parts_of(draft: Draft, folder: str, module: str) -> list[str]:
     return [name for name in names if re.fullmatch(pattern, name)] if draft.disk.is_live else [module]
 
 
-def copies_of_edits(draft: Draft, changes: Sequence[Change]) -> Iterator[Stage]:
+def copies_of_edits(draft: Draft, changes: Batch) -> Iterator[Stage]:
     """For the commands beside a finding, which are pasted without the journal of `envscan fix`."""
     folder = draft.paths.join(draft.interpreter.prefix, "envscan-backup")
     for change, damage in product(changes, draft.snapshot.integrity.damage):

@@ -1,13 +1,13 @@
 """Where the environment may not be changed: a virtual environment of the user's own, on top of it."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from envscan.model.shells import Action, run
 from envscan.model.versions import series
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
-from envscan.repair.plan import Change, Source, Stage, faults_of
+from envscan.repair.plan import Batch, Source, Stage, faults_of
 from envscan.repair.stages import wheels
 from envscan.repair.stages.variables import holds_secret, setting
 
@@ -27,7 +27,7 @@ def _home(draft: Draft) -> str:
     return draft.disk.home or (above_user_site[0] if above_user_site[1:] else draft.snapshot.working_folder)
 
 
-def stages(draft: Draft, changes: Sequence[Change], variables: Mapping[str, str]) -> Iterator[Stage]:
+def stages(draft: Draft, changes: Batch, variables: Mapping[str, str]) -> Iterator[Stage]:
     python, path, faults = draft.interpreter, draft.paths, faults_of(changes)
     name = f"python{series(python.version)}" if python.kind == "system" else path.basename(python.prefix)
     folder = draft.disk.unused(path.join(_home(draft), f"{name}-overlay"))

@@ -1,9 +1,9 @@
 """Stages that change a variable."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from envscan.model.faults import DropPathEntry, Fault, SetVariable
+from envscan.model.faults import DropPathEntry, SetVariable
 from envscan.model.redact.secrets import without_secrets
 from envscan.model.shells import Action
 from envscan.repair.draft import Draft
@@ -22,10 +22,9 @@ def holds_secret(value: str | None) -> bool:
     return value is not None and without_secrets(value) != value
 
 
-def variable_stages(draft: Draft, faults: Sequence[Fault], variables: Mapping[str, str]) -> Iterator[Stage]:
+def variable_stages(draft: Draft, variables: Mapping[str, str]) -> Iterator[Stage]:
     """One stage a variable, however many faults concern it."""
-    every = [(at, step) for at, fault in enumerate(faults) for step in fault.steps]
-    steps = [(at, step) for at, step in every if isinstance(step, (DropPathEntry, SetVariable))]
+    steps: list[tuple[int, DropPathEntry | SetVariable]] = draft.steps(DropPathEntry, SetVariable)
     for variable, asked in grouped(steps, lambda pair: pair[1].variable).items():
         mine, before = frozenset(position for position, _ in asked), variables.get(variable)
         values = [step.value for _, step in asked if isinstance(step, SetVariable)]

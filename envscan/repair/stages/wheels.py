@@ -2,16 +2,16 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.util import find_spec
 
 from envscan.model.shells import Action, run
 from envscan.model.versions import compare
 from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
-from envscan.repair.plan import Change, Faults, Source, Stage, grouped
+from envscan.repair.plan import Batch, PackageChange, Positions, Source, Stage, grouped
 from envscan.repair.stages.files import SHARED, cache_may_be_damaged, download_folder
-from envscan.repair.wording import stage_for
+from envscan.repair.wording import heading
 
 _POISONED_CACHE = (
     "The damaged file is hard-linked, so uv's cache may share the damage: `uv cache clean {}` clears it."
@@ -53,26 +53,25 @@ def installer_for(draft: Draft) -> Installer:
     return Installer((python, "-m", "pip"), has_dry_run=False, first=run(python, "-m", "ensurepip"))
 
 
-def held_torch(draft: Draft, batch: Sequence[Change]) -> list[str]:
+def held_torch(draft: Draft, batch: Batch) -> list[str]:
     """Named in every command that resolves, so that the installer refuses rather than moves it."""
     if draft.torch is None or not draft.torch.pin or any(change.name == "torch" for change in batch):
         return []
     return [f"torch=={draft.torch.pin.lstrip('=')}"]
 
 
-def _stays_in_user_site(draft: Draft, change: Change) -> bool:
+def _stays_in_user_site(draft: Draft, change: PackageChange) -> bool:
     """pip otherwise deletes the user's copy and installs into the environment, over the one that it hid."""
     if change.old is None or change.old.origin != "user site":
         return False
     return change.kind == "reinstall" or draft.hidden_by(change.old) is not None
 
 
-def _batches(draft: Draft, changes: Sequence[Change]) -> list[list[Change]]:
+def _batches(draft: Draft, changes: Batch) -> list[list[PackageChange]]:
     """What one command can do. torch goes first, and what is compiled against it last."""
     ordered = sorted(changes, key=lambda each: (each.source.build, each.kind, each.name != "torch"))
-    return [
-        *grouped(ordered, lambda each: (each.kind, each.source, _stays_in_user_site(draft, each))).values()
-    ]
+    groups = grouped(ordered, lambda each: (each.kind, each.source, _stays_in_user_site(draft, each)))
+    return list(groups.values())
 
 
 def _words(source: Source, requirement: str) -> list[str]:
@@ -80,7 +79,7 @@ def _words(source: Source, requirement: str) -> list[str]:
 
 
 def install_stages(
-    draft: Draft, installer: Installer, changes: Sequence[Change], in_place: bool = True
+    draft: Draft, installer: Installer, changes: Batch, in_place: bool = True
 ) -> Iterator[Stage]:
     """Unless it is `in_place`, the target has yet to be made: it has no dry run, and nothing to undo."""
     for batch in _batches(draft, changes):
@@ -101,17 +100,16 @@ def install_stages(
         resolves = "--no-deps" not in arguments  # or a dry run has nothing to add
         action = installer.install(*user, *arguments, preview=in_place and resolves)
         rest = "The installer prints the old version of all else that it moves." if resolves else ""
-        yield stage_for(batch, [action], _undo(draft, installer, batch) if in_place else [], notes, rest)
+        undo = _undo(draft, installer, batch) if in_place else []
+        yield Stage(*heading(batch), [action], undo, notes, rest)
 
 
-def removal_stage(draft: Draft, installer: Installer, removals: Sequence[Change]) -> Stage:
+def removal_stage(draft: Draft, installer: Installer, removals: Batch) -> Stage:
     action = installer.uninstall(*(change.name for change in removals))
-    return stage_for(removals, [action], _undo(draft, installer, removals), _shared(removals))
+    return Stage(*heading(removals), [action], _undo(draft, installer, removals), _shared(removals))
 
 
-def fetch_stage(
-    draft: Draft, installer: Installer, changes: Sequence[Change], faults: Faults
-) -> Iterator[Stage]:
+def fetch_stage(draft: Draft, installer: Installer, changes: Batch, faults: Positions) -> Iterator[Stage]:
     """The environment is broken between a removal and what follows it, so nothing may be missing by then."""
     folder, actions = download_folder(draft), []
     for batch in _batches(draft, [each for each in changes if not (each.source.build or each.source.direct)]):
@@ -123,11 +121,11 @@ def fetch_stage(
         yield Stage("fetch", title, faults, [*actions, Action("discard", (folder,))], routine=True)
 
 
-def _shared(batch: Sequence[Change]) -> list[str]:
+def _shared(batch: Batch) -> list[str]:
     return [SHARED["user site"]] if any(each.old and each.old.origin == "user site" for each in batch) else []
 
 
-def _undo(draft: Draft, installer: Installer, batch: Sequence[Change]) -> list[Action]:
+def _undo(draft: Draft, installer: Installer, batch: Batch) -> list[Action]:
     """A reinstall has nothing to undo."""
     added: list[str] = []
     back: dict[tuple[Source, bool], list[str]] = {}

@@ -3,13 +3,13 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
-from envscan.model.request import Request, Scanner
+from envscan.model.request import Request
 from envscan.model.shells import Action, Shell
 from envscan.repair import wording
 from envscan.repair.index import LONGEST_CALL
-from envscan.repair.plan import Plan, with_settings
+from envscan.repair.plan import Plan, Say, Scanner, with_settings
 from envscan.repair.transaction import commands
 from envscan.repair.transaction.journal import Journal, Undone
 from envscan.repair.transaction.proof import Applied, prove
@@ -19,74 +19,63 @@ from envscan.system import children, interruptions
 _OFFLINE = {"PIP_NO_INDEX": "1", "UV_OFFLINE": "1", "CONDA_OFFLINE": "true", "MAMBA_OFFLINE": "true"}
 
 
-Tell = Callable[[str], None]
-
-
-def dry_runner(request: Request) -> Callable[[Action], list[str]]:
-    """Tells what each action of a plan would change, under the variables that the earlier ones set."""
-    variables = request.variables
-
-    def dry_run(action: Action) -> list[str]:
-        nonlocal variables
-        variables = with_settings(variables, [action])
-        if not action.dry_run:
-            return []
-        try:
-            child = children.Child(action.dry_run, variables, request.working_folder)
-            ended = child.wait(time.monotonic() + LONGEST_CALL)
-        except OSError as error:
-            return [f"   Its dry run could not start: {error.strerror}"]
-        lines = [
-            each for each in ended.output.splitlines() if not each.startswith("Requirement already satisfied")
-        ]
-        heading = "   Its dry run says:" if ended.status == 0 else f"   Its dry run {ended.describe()}:"
-        return [heading, *(f"     {line.rstrip()}" for line in lines)]
-
-    return dry_run
+def dry_run(plan: Plan, request: Request, action: Action) -> list[str]:
+    """What one of the plan's actions would change, under the variables that the earlier ones set."""
+    variables = with_settings(request.variables, plan.actions[: plan.actions.index(action)])
+    try:
+        child = children.Child((*action.arguments, "--dry-run"), variables, request.working_folder)
+        ended = child.wait(time.monotonic() + LONGEST_CALL)
+    except OSError as error:
+        return [f"Its dry run could not start: {error.strerror}"]
+    heading = "Its dry run says:" if ended.status == 0 else f"Its dry run {ended.describe()}:"
+    lines = [f"  {line.rstrip()}" for line in ended.output.splitlines()]
+    return [heading, *(line for line in lines if not line.startswith("  Requirement already satisfied"))]
 
 
 def carry_out(
-    scanner: Scanner, plan: Plan, request: Request, shell: Shell, offline: bool, journal: Journal, tell: Tell
+    scanner: Scanner, plan: Plan, request: Request, shell: Shell, offline: bool, journal: Journal, say: Say
 ) -> Applied:
     """`journal` is locked."""
     if plan.reach:
-        tell(f"envscan: keeping all that the steps could replace or remove, in {journal.store}")
+        say(f"keeping all that the steps could replace or remove, in {journal.store}")
         journal.keep(plan.reach)
     result = None
     try:
-        result = _failure(plan, request, offline, journal, tell)
+        result = _failure(plan, request, offline, journal, say)
         if result is None:
             if plan.reach:
                 journal.seal()
-            result = prove(scanner, plan, request, shell, tell)
+            result = prove(scanner, plan, request, shell, say)
     finally:
         if plan.reach and not (result and result.stands):
-            with interruptions.postponed():
-                tell_undone(journal.undo(at_once=True), tell)
+            undo(journal, say, at_once=True)
     for line in wording.way_back(plan, shell) if result.stands else ():
-        tell(line)
+        say(line)
     return result._replace(restored=bool(plan.reach) and not result.stands)
 
 
-def tell_undone(undone: Undone, tell: Tell) -> None:
-    if undone.rescued:
-        tell(f"envscan: the files that were in the way may be yours, and are now in {undone.rescued}")
-    for path in undone.lost:
-        tell(f"envscan: not restored, because its copy has been changed or deleted: {path}")
-    tell(f"envscan: {'all else' if undone.lost else 'everything'} is restored to its state before the repair")
+def undo(journal: Journal, say: Say, at_once: bool = False) -> Undone:
+    with interruptions.postponed():
+        undone = journal.undo(at_once)
+        if undone.rescued:
+            say(f"the files that were in the way may be yours, and are now in {undone.rescued}")
+        for path in undone.lost:
+            say(f"not restored, because its copy has been changed or deleted: {path}")
+        say(f"{'all else' if undone.lost else 'everything'} is restored to its state before the repair")
+    return undone
 
 
-def _failure(plan: Plan, request: Request, offline: bool, journal: Journal, tell: Tell) -> Applied | None:
+def _failure(plan: Plan, request: Request, offline: bool, journal: Journal, say: Say) -> Applied | None:
     """Run the stages, up to one that fails."""
     variables = dict(request.variables)
     for number, stage in enumerate(plan.stages, 1):
-        tell(wording.starting(number, plan))
+        say(wording.starting(number, plan))
         variables = with_settings(variables, stage.actions)
         try:
             for action in stage.actions:
                 _do(action, variables | _OFFLINE if offline else variables, request.working_folder, journal)
         except OSError as error:
-            tell(f"envscan: step {number} of {len(plan.stages)} failed: {error}")
+            say(f"step {number} of {len(plan.stages)} failed: {error}")
             return Applied(1, (f"step {number} failed: {stage.title}",), steps_done=number - 1)
     return None
 

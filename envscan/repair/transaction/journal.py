@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from envscan.model.errors import ScanError
 from envscan.repair.plan import Reach
 from envscan.repair.transaction import trees
-from envscan.repair.transaction.trees import Entry, Listing
+from envscan.repair.transaction.trees import FileState, Tree
 
 STORE = "envscan-backup"
 # conda's cache and its other environments, and what running services write.
@@ -108,7 +108,7 @@ class Journal:
         reach, before = self._before()
         now, folder, rescued = dict(self._walk(reach)), self.latest(), ""
         if self._has("after"):
-            written = {path: row and Entry(*row) for path, row in self._read("after").items()}
+            written = {path: row and FileState(*row) for path, row in self._read("after").items()}
             paths = {*written, *_later_litter(before, written, now)}
         else:
             written = _changed(before, now)
@@ -155,14 +155,14 @@ class Journal:
             shutil.rmtree(self.latest(), onerror=_remove_read_only)
         return unused
 
-    def _walk(self, reach: Reach) -> Iterator[tuple[str, Entry]]:
+    def _walk(self, reach: Reach) -> Iterator[tuple[str, FileState]]:
         return trees.walk(reach.roots, {os.path.join(self.prefix, name) for name in _SPARED})
 
     @property
-    def _kept(self) -> trees.Place:
+    def _kept(self) -> trees.Locate:
         return self._place(os.path.join(self.latest(), "files"))
 
-    def _place(self, folder: str) -> trees.Place:
+    def _place(self, folder: str) -> trees.Locate:
         def place(path: str) -> str:
             inside = path.removeprefix(self.prefix + os.sep)
             outside = os.path.join("_elsewhere", path.replace(":\\", "\\").lstrip("/\\"))
@@ -173,14 +173,14 @@ class Journal:
     def _has(self, name: str) -> bool:
         return bool(self.latest()) and os.path.exists(os.path.join(self.latest(), f"{name}.json"))
 
-    def _before(self) -> tuple[Reach, Listing]:
+    def _before(self) -> tuple[Reach, Tree]:
         record = self._read("before")
         if record["prefix"] != self.prefix:
             raise ScanError(
                 f"{self.latest()} was kept for {record['prefix']}, before it was moved or copied here",
                 "take what you need from its folder `files`",
             )
-        return Reach(*record["reach"]), {path: Entry(*row) for path, row in record["files"].items()}
+        return Reach(*record["reach"]), {path: FileState(*row) for path, row in record["files"].items()}
 
     def _read(self, name: str) -> Any:
         with open(os.path.join(self.latest(), f"{name}.json"), encoding="ascii") as file:
@@ -202,7 +202,7 @@ class Journal:
             os.close(descriptor)
 
 
-def _changed(before: Listing, now: Listing) -> dict[str, Entry | None]:
+def _changed(before: Tree, now: Tree) -> dict[str, FileState | None]:
     return {path: now.get(path) for path in (*before, *now) if before.get(path) != now.get(path)}
 
 
@@ -210,7 +210,7 @@ def _is_bytecode(path: str) -> bool:
     return path.endswith(".pyc") and os.path.basename(os.path.dirname(path)) == "__pycache__"
 
 
-def _later_litter(before: Listing, written: Mapping[str, Entry | None], now: Listing) -> Iterator[str]:
+def _later_litter(before: Tree, written: Mapping[str, FileState | None], now: Tree) -> Iterator[str]:
     """What came after the repair and cannot stay: bytecode, and the record of yet another version."""
 
     def package(path: str) -> str:

@@ -1,18 +1,15 @@
 """Whether a repair did what it set out to do: scan again, and repeat what failed."""
 
 import time
-from collections.abc import Callable
 from typing import NamedTuple
 
 from envscan.model.errors import ScanError
 from envscan.model.facts.trials import Trial
-from envscan.model.request import Request, Scanner
+from envscan.model.request import Request
 from envscan.model.shells import Shell
 from envscan.repair.choosing.solver import to_mend
-from envscan.repair.plan import Plan, with_settings
+from envscan.repair.plan import Plan, Say, Scanner, with_settings
 from envscan.sources.proofs.trials import run_trials
-
-Tell = Callable[[str], None]
 
 
 class Applied(NamedTuple):
@@ -25,31 +22,30 @@ class Applied(NamedTuple):
     restored: bool = False
 
 
-def prove(scanner: Scanner, plan: Plan, request: Request, shell: Shell, tell: Tell) -> Applied:
+def prove(scanner: Scanner, plan: Plan, request: Request, shell: Shell, say: Say) -> Applied:
     """The status is that under the user's own variables: the changed ones end with this process."""
     python = plan.snapshot.interpreter
     request = request._replace(python=python.executable if python else None, confirm=True)
     if plan.stages:
-        tell("envscan: scanning again, and repeating what failed")
-    result = _proof(scanner, plan, request, tell)
+        say("scanning again, and repeating what failed")
+    result = _proof(scanner, plan, request, say)
     settings = [shell.command(each) for each in plan.actions if each.kind in ("set", "unset")]
     if result.left and (settings or plan.overlay):
         mended = with_settings(request.variables, plan.actions)
         request = request._replace(variables=mended, python=plan.overlay or request.python)
-        then = _proof(scanner, plan, request, tell)
+        then = _proof(scanner, plan, request, say)
         how = "more is wrong even then" if then.left else "it then works"
-        advice = (
-            f"only your own shell can do this, and {how}: {'; '.join(settings) or f'activate {plan.overlay}'}"
-        )
+        what = "; ".join(settings) or f"activate {plan.overlay}"
+        advice = f"only your own shell can do this, and {how}: {what}"
         result = Applied(result.status, (advice, *then.left), then.stands)
     for line in result.left:
-        tell(f"envscan: left: {line}")
+        say(f"left: {line}")
     if plan.stages and not result.left:
-        tell("envscan: mended")
+        say("mended")
     return result._replace(steps_done=len(plan.stages))
 
 
-def _proof(scanner: Scanner, plan: Plan, request: Request, tell: Tell) -> Applied:
+def _proof(scanner: Scanner, plan: Plan, request: Request, say: Say) -> Applied:
     try:
         judgement = scanner.examine(request) if plan.stages else scanner.judge(plan.snapshot)
     except ScanError as error:
@@ -61,15 +57,14 @@ def _proof(scanner: Scanner, plan: Plan, request: Request, tell: Tell) -> Applie
         key = (fault.id, *fault.packages[:1])
         if request.job.fail_on == "warning" or fault.severity == "error" or key in attempted:
             left.append(f"{fault.id}: {fault.summary}")
-            stands &= key not in attempted and (
-                fault.severity != "error" or key in known or fault.owner == "node"
-            )
+            is_new_error = fault.severity == "error" and key not in known and fault.owner != "node"
+            stands &= key not in attempted and not is_new_error
     deadline = time.monotonic() + request.timeout
     trials = _operations(plan) if stands else []
     for result in run_trials(judgement.snapshot, trials, request.variables, deadline) if trials else ():
         what = result.trial.operation or f"import {result.trial.module}"
         if result.outcome == "passed":
-            tell(f"envscan: {what} works")
+            say(f"{what} works")
         else:
             left.append(f"{what}: {result.outcome}: {result.error}")
             stands = False
@@ -81,12 +76,10 @@ def _proof(scanner: Scanner, plan: Plan, request: Request, tell: Tell) -> Applie
 
 def _operations(plan: Plan) -> list[Trial]:
     """Each fault's own trial, or else the import of what it concerns, unless that is removed."""
-    importable = plan.snapshot.providers()
     removed = {change.name for change in plan.changes if change.kind == "remove"}
+    importable = {name for name, copy in plan.snapshot.providers().items() if copy.name not in removed}
     trials = []
     for fault in (plan.faults[position] for position in sorted(plan.mended)):
-        modules = [
-            name for name in fault.modules if name in importable and importable[name].name not in removed
-        ]
+        modules = [name for name in fault.modules if name in importable]
         trials += [fault.trial] if fault.trial else [Trial(name) for name in modules[:1]]
     return list(dict.fromkeys(trials))

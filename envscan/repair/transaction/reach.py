@@ -51,15 +51,9 @@ def _roots(plan: Plan, disk: Disk) -> Iterator[str]:
     if management.writable and not management.externally_managed:
         sites.append(python.site_packages)
         # `python -m venv .` makes the user's project the environment's folder.
-        is_project = any(
-            os.path.exists(os.path.join(python.prefix, name)) for name in (".git", "pyproject.toml")
-        )
-        prefix = os.path.realpath(python.prefix)
-        if (
-            is_environment(prefix)
-            and not is_project
-            and prefix != os.path.realpath(plan.snapshot.working_folder)
-        ):
+        prefix, here = map(os.path.realpath, (python.prefix, plan.snapshot.working_folder))
+        is_project = prefix == here or any(disk.status(prefix, name) for name in (".git", "pyproject.toml"))
+        if is_environment(prefix) and not is_project:
             yield prefix
     for site in filter(None, sites):
         base = os.path.dirname(os.path.dirname(site))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _LARGE = 1 << 20
 
 
-class Entry(NamedTuple):
+class FileState(NamedTuple):
     mode: int
     size: int = 0
     modified: int = 0
@@ -18,26 +18,26 @@ class Entry(NamedTuple):
     identity: int = 0  # tells a file from another of the same size and date
 
 
-Listing = dict[str, Entry]  # a folder precedes what it holds
-Place = Callable[[str], str]  # where the copy of a path lies
+Tree = dict[str, FileState]  # a folder precedes what it holds
+Locate = Callable[[str], str]  # where the copy of a path lies
 
 
-def entry_of(path: str) -> Entry | None:
+def entry_of(path: str) -> FileState | None:
     """None also for a socket, a pipe or a device, which no installer touches."""
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     if stat.S_ISLNK(status.st_mode):
-        return Entry(status.st_mode, target=os.readlink(path))
+        return FileState(status.st_mode, target=os.readlink(path))
     if stat.S_ISREG(status.st_mode):
         # Linking to a file, as uv does for any other environment, changes its ctime.
         identity = status.st_ino + (status.st_ctime_ns if status.st_nlink == 1 else 0)
-        return Entry(status.st_mode, status.st_size, status.st_mtime_ns, identity=identity)
-    return Entry(status.st_mode) if stat.S_ISDIR(status.st_mode) else None
+        return FileState(status.st_mode, status.st_size, status.st_mtime_ns, identity=identity)
+    return FileState(status.st_mode) if stat.S_ISDIR(status.st_mode) else None
 
 
-def walk(roots: Iterable[str], spared: Collection[str] = ()) -> Iterator[tuple[str, Entry]]:
+def walk(roots: Iterable[str], spared: Collection[str] = ()) -> Iterator[tuple[str, FileState]]:
     for path in roots:
         if path not in spared and (entry := entry_of(path)):
             yield path, entry
@@ -45,7 +45,7 @@ def walk(roots: Iterable[str], spared: Collection[str] = ()) -> Iterator[tuple[s
                 yield from walk([os.path.join(path, name) for name in os.listdir(path)], spared)
 
 
-def keep(files: Iterable[tuple[str, Entry]], place: Place, overwritten: bool) -> Listing:
+def keep(files: Iterable[tuple[str, FileState]], place: Locate, overwritten: bool) -> Tree:
     """A hard link saves the room of a large file, unless the installer may write into that very file."""
     listing, folders = {}, set()
     for path, entry in files:
@@ -73,9 +73,7 @@ def _linked(path: str, copy: str) -> bool:
     return True
 
 
-def put_back(
-    before: Listing, paths: Collection[str], place: Place, clear: Callable[[str], None]
-) -> list[str]:
+def put_back(before: Tree, paths: Collection[str], place: Locate, clear: Callable[[str], None]) -> list[str]:
     """Make `paths` as they are in `before`, and return the files whose copies are gone or altered.
 
     `clear` takes away a file that is in the way. Copies are moved, so a full disk is no obstacle, and a run
@@ -108,6 +106,6 @@ def put_back(
     return lost
 
 
-def _is_like(entry: Entry | None, old: Entry) -> bool:
+def _is_like(entry: FileState | None, old: FileState) -> bool:
     """A copy on another file system may have a coarser date."""
     return entry is not None and entry.size == old.size and abs(entry.modified - old.modified) < 2 * 10**9
