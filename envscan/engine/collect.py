@@ -59,9 +59,11 @@ def _environment(request: Request, runner: Runner, inputs: Inputs, deadline: flo
     folder = request.working_folder
     executable, project = target.choose(request.python, request.variables, folder)
     meanwhile = request.preload if request.cache else PROBES["packages"].load
+    start_up = Inputs(request.variables, folder)
     python = interpreter.probe(
-        executable, request.variables, folder, deadline, meanwhile, request.job.python_flags
+        start_up, executable, request.variables, deadline, meanwhile, request.job.python_flags
     )
+    runner.unchecked += start_up.unchecked
     inputs.installation = tuple(
         os.path.join(entry.path, "")
         for entry in python.path

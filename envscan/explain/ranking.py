@@ -18,14 +18,20 @@ _MOST, _MOST_CANDIDATES = 8, 200
 
 def without_covered(candidates: list[Diagnosis], better: list[Diagnosis], paste: Paste) -> list[Diagnosis]:
     """The candidates about lines, or exceptions, that no better diagnosis accounts for."""
-    covered: dict[int, Weight] = {}
+    # By line, or by the first line of a whole exception, which may have been printed thousands of times.
+    lines: dict[int, Weight] = {}
+    errors: dict[int, Weight] = {}
     for diagnosis in better:
         for at in diagnosis.covers | {diagnosis.at}:
             error = paste.error_at(at)
             # A warning that happens to follow an exception says nothing about that exception.
             whole = error and (diagnosis.weight != Weight.NOTICE or at == error.at)
-            for each in error.extent if error and whole else (at,):
-                covered[each] = min(covered.get(each, Weight.CONTEXT), diagnosis.weight)
+            table, key = (errors, error.at) if error and whole else (lines, at)
+            table[key] = min(table.get(key, Weight.CONTEXT), diagnosis.weight)
+    covered = dict(lines)
+    for error in paste.errors:
+        for at in error.extent if error.at in errors else ():
+            covered[at] = min(covered.get(at, Weight.CONTEXT), errors[error.at])
     return [
         each
         for each in candidates

@@ -57,6 +57,26 @@ def test_a_failed_read_is_named_and_not_cached(broken):
         assert answer(broken).returncode == 1
 
 
+@pytest.mark.parametrize("when", ["", ":when=1"])
+def test_a_read_that_fails_while_the_target_starts_gives_no_exit_0(env, when):
+    elsewhere = env.root / "more"
+    env.install("app", files={"app.py": "import gone"}, into=elsewhere)
+    write(env.site / "more.pth", str(elsewhere))
+    for call, path in [
+        ("newfstatat", env.site),
+        ("newfstatat,openat", env.prefix / "pyvenv.cfg"),
+        ("openat", env.site / "more.pth"),
+    ]:
+        assert answer(env, "--no-cache", under=failing(call, "EIO", path, when=when)).returncode in (1, 2), (
+            path
+        )
+
+
+def test_a_hook_may_take_a_folder_off_the_path(env):
+    env.customize_site(f"import sys; sys.path.remove({str(env.site)!r})")
+    assert env.scan().complete
+
+
 @pytest.mark.parametrize("error", ["EIO", "EACCES", "ESTALE"])
 def test_a_failure_at_any_point_never_gives_exit_0_then_or_later(broken, monkeypatch, error):
     """The Nth call that touches the environment fails: once, or from then on."""

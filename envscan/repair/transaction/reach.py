@@ -10,6 +10,7 @@ from envscan.repair.plan import Plan, Reach
 from envscan.repair.transaction.journal import is_environment
 from envscan.sources.python import interpreter, target
 from envscan.sources.python.integrity.files import is_binary
+from envscan.system.inputs import Inputs
 
 
 def prefix_of(request: Request) -> str:
@@ -21,7 +22,8 @@ def prefix_of(request: Request) -> str:
     if found := next(filter(is_environment, (home, os.path.dirname(home))), ""):
         return found
     deadline = time.monotonic() + request.timeout
-    return interpreter.probe(python, request.variables, request.working_folder, deadline, lambda: None).prefix
+    inputs = Inputs(request.variables, request.working_folder)
+    return interpreter.probe(inputs, python, request.variables, deadline).prefix
 
 
 def reach_of(plan: Plan, disk: Disk) -> Reach | None:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from envscan.model.errors import ScanError
@@ -13,27 +13,31 @@ from envscan.system.inputs import Inputs
 
 OLDEST = (3, 6)
 _LONGEST_START = 60.0
+_MOST_STARTS = 2
 _IMPLEMENTATIONS = {"cpython": "CPython", "pypy": "PyPy"}
 
 
 def probe(
+    inputs: Inputs,
     executable: str,
     variables: Mapping[str, str],
-    working_folder: str,
     deadline: float,
-    meanwhile: Callable[[], object],
+    meanwhile: Callable[[], object] = lambda: None,
     flags: tuple[str, ...] = (),
 ) -> Interpreter:
     """`meanwhile` is called while the interpreter starts."""
-    now = time.monotonic()
-    patience = now + min((deadline - now) * 0.85, _LONGEST_START)  # the rest is for finding out why
-    child = _start([executable, "-B", *flags, children.agent("interpreter")], variables, working_folder)
-    meanwhile()
-    ended = child.wait(patience)
-    if not ended.messages:
-        raise _diagnose(executable, ended, variables, deadline)
-    answer = ended.messages[-1]
-    inputs = Inputs(variables, working_folder)
+    command = [executable, "-B", *flags, children.agent("interpreter")]
+    for _ in range(_MOST_STARTS):
+        now = time.monotonic()
+        patience = now + min((deadline - now) * 0.85, _LONGEST_START)  # the rest is for finding out why
+        child = _start(command, variables, inputs.working_folder)
+        meanwhile()
+        ended = child.wait(patience)
+        if not ended.messages:
+            raise _diagnose(executable, ended, variables, deadline)
+        answer = ended.messages[-1]
+        if not _overlooked_a_file(inputs, answer):
+            break
     prefix, version = answer["prefix"], answer["version"]
     kind = _kind(inputs, prefix, answer["base_prefix"])
     path = _classify(inputs, answer, kind)
@@ -74,6 +78,32 @@ def probe(
         },
         startup_output=without_secrets(ended.output, known_secrets(variables))[-2000:],
     )
+
+
+def _overlooked_a_file(inputs: Inputs, answer: dict[str, Any]) -> bool:
+    """Python's start-up passes over a file that it cannot read, without a word, and sys.path is then short.
+
+    So the same files are read here. If they can be, and a second start says the same, a hook wants it so.
+    """
+    programs = os.path.dirname(answer["executable"])
+    settings = [
+        inputs.read_bytes(os.path.join(folder, "pyvenv.cfg")) for folder in (programs, f"{programs}/..")
+    ]
+    sites = [*answer["site_folders"], *([answer["user_site"]] if answer["user_site_enabled"] else [])]
+    sites = [folder for folder in sites if inputs.is_folder(folder)]
+    expected = {*sites, *(path for _, path in _pth_entries(inputs, sites) if inputs.stat(path))}
+    on_path = {os.path.normcase(os.path.normpath(path)) for path in answer["path"]}
+    lost_venv = any(settings) and answer["prefix"] == answer["base_prefix"]
+    return lost_venv or not on_path.issuperset(map(os.path.normcase, expected))
+
+
+def _pth_entries(inputs: Inputs, site_folders: list[str]) -> Iterator[tuple[str, str]]:
+    """Each .pth file with each path that it names."""
+    for folder in site_folders:
+        for name in sorted(name for name in inputs.listing(folder) if name.endswith(".pth")):
+            for line in (inputs.read_text(file := os.path.join(folder, name)) or "").splitlines():
+                if line.strip() and not line.startswith(("#", "import ", "import\t")):
+                    yield file, os.path.normcase(os.path.normpath(os.path.join(folder, line.rstrip())))
 
 
 def _start(command: list[str], variables: Mapping[str, str], folder: str | None) -> children.Child:
@@ -153,7 +183,7 @@ def _classify(inputs: Inputs, answer: dict[str, Any], kind: Kind) -> tuple[PathE
         elif _is_standard(key, library, canonical(answer["base_prefix"]), prefix):
             origin = "standard library"
         else:
-            added_by = _pth_naming(inputs, site_folders, key)
+            added_by = next((file for file, named in _pth_entries(inputs, site_folders) if named == key), "")
             origin = "editable" if _is_editable(inputs, added_by, path) else ".pth"
         if origin in ("user site", "environment", "system"):
             site_folders.append(path)
@@ -166,15 +196,6 @@ def _is_standard(path: str, library: str, *prefixes: str) -> bool:
     if name in ("lib-dynload", "dlls") or (name.startswith("python3") and name.endswith(".zip")):
         return True
     return path == library or path in prefixes or name == os.path.basename(library) != "lib"
-
-
-def _pth_naming(inputs: Inputs, site_folders: list[str], wanted: str) -> str:
-    for folder in site_folders:
-        for name in sorted(name for name in inputs.listing(folder) if name.endswith(".pth")):
-            for line in (inputs.read_text(os.path.join(folder, name)) or "").splitlines():
-                if os.path.normcase(os.path.normpath(os.path.join(folder, line.rstrip()))) == wanted:
-                    return os.path.join(folder, name)
-    return ""
 
 
 def _is_editable(inputs: Inputs, pth: str, path: str) -> bool:
