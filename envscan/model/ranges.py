@@ -5,8 +5,6 @@ from packaging.version import Version
 
 from envscan.model.versions import admits, parse
 
-__all__ = ["admits", "exact", "join", "lies_above", "overlap", "parse"]
-
 
 def _clauses(specifier: str) -> list[Specifier]:
     try:

@@ -15,6 +15,7 @@ from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault, Step
 from envscan.model.redact.secrets import without_secrets
+from envscan.model.versions import admits, parse
 from envscan.repair.disk import Disk
 from envscan.repair.family import Torch, published_at
 from envscan.repair.plan import Basis, ImpossibleError, Note, PackageChange, Positions, Source
@@ -120,7 +121,7 @@ class Draft:
 
     def _holds(self, condition: tuple[str, str]) -> bool:
         version = self.version_after(condition[0])
-        return bool(version) and ranges.admits(condition[1], version)
+        return bool(version) and admits(condition[1], version)
 
     def requirements(self) -> list[tuple[Distribution, Requirement]]:
         """What the packages that stay declare."""
@@ -137,7 +138,7 @@ class Draft:
         return [
             (copy, demand)
             for copy, demand in self.demands(name)
-            if current and ranges.admits(demand, current.version) and not ranges.overlap(demand, specifier)
+            if current and admits(demand, current.version) and not ranges.overlap(demand, specifier)
         ]
 
     def narrowed(self, name: str, specifier: str) -> str:
@@ -186,7 +187,7 @@ class Draft:
             if bound.package == name and not ranges.overlap(specifier, bound.specifier):
                 raise ImpossibleError(f"{name}{specifier} is needed here, but {bound.why}.")
         hidden = self.hidden_by(current) if current and specifier and not earlier else None
-        will_do = hidden and ranges.admits(specifier, hidden.version)
+        will_do = hidden and admits(specifier, hidden.version)
         if current and hidden and will_do and not self.objectors(name, f"=={hidden.version}"):
             self.remove(current, f"it hides {hidden.version}, which will do")
             return
@@ -228,7 +229,7 @@ class Draft:
             self.amend(name, faults=self.changes[name].faults | self.mending)
         elif copy := self.present.get(name):
             version = copy.version if source is None else copy.public_version
-            specifier = f"=={version}" if ranges.parse(version) else ""
+            specifier = f"=={version}" if parse(version) else ""
             source = source or self.source_of(copy)
             self.changes[name] = PackageChange(
                 "reinstall", name, self.mending, copy, specifier, source, why, basis

@@ -16,7 +16,7 @@ from envscan.model import ranges
 from envscan.model.facts.distributions import normalise
 from envscan.model.faults import Fault
 from envscan.model.request import Request
-from envscan.model.versions import series
+from envscan.model.versions import admits, parse, series
 from envscan.repair.installers import Installer
 from envscan.repair.plan import ImpossibleError, Say
 from envscan.system import children
@@ -67,7 +67,7 @@ class Index:
     def releases(self, name: str, specifier: str) -> list[str]:
         """Newest first."""
         if not self.installer.is_uv:
-            return [each for each in self._listed(name, *_WHEELS_ONLY) if ranges.admits(specifier, each)]
+            return [each for each in self._listed(name, *_WHEELS_ONLY) if admits(specifier, each)]
         found: list[str] = []
         span = specifier
         while len(found) < MOST_RELEASES and (version := self.newest(name, span)) and version not in found:
@@ -128,7 +128,7 @@ class Index:
         message = " ".join(output[start.start() if start else 0 :].partition("To fix this")[0].split())
         needs_source = "no usable wheels" in message or "building from source is disabled" in message
         if absent := re.search(r"No matching distribution found for (\w[\w.-]*)([^\s;]*)", output):
-            needs_source = any(ranges.admits(absent[2], version) for version in self._listed(absent[1]))
+            needs_source = any(admits(absent[2], version) for version in self._listed(absent[1]))
         return RefusedError(re.sub(r"(?i)^\W*error: ", "", message)[:600], needs_source)
 
     def _listed(self, name: str, *options: str) -> list[str]:
@@ -169,7 +169,7 @@ class Index:
 
 
 def _is_final(version: str) -> bool:
-    parsed = ranges.parse(version)
+    parsed = parse(version)
     return parsed is not None and not parsed.is_prerelease
 
 

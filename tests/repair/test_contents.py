@@ -2,6 +2,7 @@ import pytest
 
 from envscan.knowledge import removed
 from envscan.model import ranges
+from envscan.model.versions import admits
 from envscan.sources.python.contents import has_name, imports_name
 from tests.support.envs import write
 from tests.support.sources import is_source
@@ -49,9 +50,9 @@ def test_imports_name(tmp_path, text, expected):
 
 def test_table_is_sourced_and_well_formed():
     for row in removed.removals():
-        assert ranges.admits(f"<{row.removed_in}", row.present_in), row
+        assert admits(f"<{row.removed_in}", row.present_in), row
     for row in removed.additions():
-        assert ranges.admits(f"<{row.added_in}", row.absent_in), row
+        assert admits(f"<{row.added_in}", row.absent_in), row
         assert is_source(row.source), row
     for bound in removed.bounds():
         assert all(ranges.join(each) == each for each in (bound.specifier, *bound.when.values())), bound

@@ -3,6 +3,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from envscan.model import ranges
+from envscan.model.versions import admits, parse
 from envscan.repair.choosing.names import nearest
 
 BOUNDS = st.tuples(st.integers(1, 3), st.integers(0, 2)).map(lambda pair: "{}.{}".format(*pair))
@@ -29,7 +30,7 @@ def test_join_keeps_only_the_tightest_bounds():
 
 
 def test_text_that_is_no_specifier_constrains_nothing():
-    assert (ranges.join("--pre x", "<2"), ranges.admits("<2", "unknown")) == ("<2", False)
+    assert (ranges.join("--pre x", "<2"), admits("<2", "unknown")) == ("<2", False)
 
 
 @given(st.integers(0, 70), st.integers(0, 70))
@@ -54,4 +55,4 @@ def test_join_says_a_series_once():
 
 
 def test_a_version_of_thousands_of_digits_is_no_version():
-    assert ranges.parse("1" * 5000) is None
+    assert parse("1" * 5000) is None

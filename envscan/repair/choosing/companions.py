@@ -6,7 +6,7 @@ from envscan.knowledge import matrix
 from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.facts.distributions import CondaPackage, Distribution
-from envscan.model.versions import compare, matches, numbers, series
+from envscan.model.versions import admits, compare, matches, numbers, series
 from envscan.repair.draft import Draft
 from envscan.repair.family import Torch, dgl_variant, is_dgl
 from envscan.repair.plan import ImpossibleError, Source
@@ -77,7 +77,7 @@ def _match_partner(draft: Draft, torch: Torch, name: str, copy: Distribution | N
     why = f"the partner of torch {torch.version}"
     if torch.source.index_url and not draft.moves("torch"):
         draft.note(f"Without that index, take torch==={torch.version} and its partners from PyPI.")
-    if copy and ranges.admits(specifier, copy.version):
+    if copy and admits(specifier, copy.version):
         draft.reinstall(name, why, "verified", torch.source)
     else:
         draft.install(name, specifier, why, "verified", torch.source)
@@ -136,7 +136,7 @@ def _match_other(draft: Draft, torch: Torch, name: str, copy: Distribution | Non
     built_for = next((each.torch for each in draft.snapshot.builds.companions if each.name == name), "")
     if copy is None:
         draft.install(name, "", why, source=source)
-    elif refusing := [pin for pin in _pins(copy) if not ranges.admits(pin, torch.version)]:
+    elif refusing := [pin for pin in _pins(copy) if not admits(pin, torch.version)]:
         draft.move(copy, "<" if ranges.lies_above(refusing[0], torch.version) else ">", why, source=source)
     elif known.wheels == "torch" and any(map(ranges.exact, _pins(copy))):
         draft.reinstall(name, f"its build for {torch.variant or 'this torch'}", source=source)

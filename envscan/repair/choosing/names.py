@@ -9,7 +9,7 @@ from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution
 from envscan.model.faults import RestoreName
-from envscan.model.versions import numbers, series
+from envscan.model.versions import admits, numbers, series
 from envscan.repair.choosing.companions import match_torch
 from envscan.repair.choosing.torch_choice import replace_torch
 from envscan.repair.draft import Draft
@@ -25,7 +25,7 @@ PATIENCE = 12
 def removal_of(step: RestoreName, provider: Distribution) -> removed.Removal | None:
     """The table's row, if the installed release is past it."""
     row = removed.removal(step.provider, step.module, step.name)
-    return row if row and ranges.admits(f">={row.removed_in}", provider.version) else None
+    return row if row and admits(f">={row.removed_in}", provider.version) else None
 
 
 class MissingName:
@@ -38,7 +38,7 @@ class MissingName:
         self.gone = gone = removal_of(step, provider)
         self.went = f"{self.dotted} is in {gone.present_in} and gone from {gone.removed_in}" if gone else ""
         added = removed.addition(step.provider, *self.wanted)
-        self.added = added if added and ranges.admits(f"<{added.added_in}", provider.version) else None
+        self.added = added if added and admits(f"<{added.added_in}", provider.version) else None
         self.demands = [each for copy, each in draft.demands(provider.name) if copy.name == step.wanted_by]
 
     def restore(self) -> None:
@@ -164,7 +164,7 @@ class MissingName:
     def _guess(self) -> None:
         """No file says whether the name went or has yet to come; the dependants' floors give a hint."""
         draft, name, installed = self.draft, self.provider.name, self.provider.version
-        if unmet := [demand for demand in self.demands if not ranges.admits(demand, installed)]:
+        if unmet := [demand for demand in self.demands if not admits(demand, installed)]:
             draft.install(name, unmet[0], f"{self.step.wanted_by} declares that range", "guessed")
             return
         older, newer = (side + self.provider.public_version for side in "<>")

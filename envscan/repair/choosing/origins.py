@@ -4,8 +4,8 @@ import os
 import re
 from itertools import chain, islice
 
-from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution, normalise
+from envscan.model.versions import admits, parse
 from envscan.repair.disk import Disk
 from envscan.repair.draft import Draft, is_private
 from envscan.repair.plan import ImpossibleError, PackageChange, Source
@@ -41,8 +41,8 @@ def _other_wheel(draft: Draft, change: PackageChange, wheel: str) -> str:
     fitting = []
     for path in draft.disk.glob(os.path.dirname(wheel), "*.whl") if wheel.endswith(".whl") else ():
         parts = os.path.basename(path).split("-")
-        version = ranges.parse(parts[1]) if (parts[0], parts[-3:]) == (own[0], own[-3:]) else None
-        if version and path != wheel and ranges.admits(change.specifier, parts[1]):
+        version = parse(parts[1]) if (parts[0], parts[-3:]) == (own[0], own[-3:]) else None
+        if version and path != wheel and admits(change.specifier, parts[1]):
             fitting.append((version, path))
     return max(fitting)[1] if fitting else ""
 

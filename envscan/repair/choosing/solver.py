@@ -9,6 +9,7 @@ from envscan.model import faults as asked
 from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.faults import GRAVITY, Fault, ReplaceTorch, Step
+from envscan.model.versions import admits
 from envscan.repair.choosing.companions import match_torch
 from envscan.repair.choosing.origins import hold_sources, moved_checkout
 from envscan.repair.choosing.torch_choice import installed_torch, replace_torch
@@ -112,12 +113,12 @@ def _remove(draft: Draft, step: asked.Remove) -> None:
 def _install(draft: Draft, name: str, specifier: str, fault: Fault) -> None:
     current, version = draft.present.get(name), draft.version_after(name)
     blamed = [(copy, demand) for copy, demand in draft.demands(name) if copy.name in fault.packages]
-    pinning = [copy for copy, demand in blamed if not ranges.admits(demand, version)]
+    pinning = [copy for copy, demand in blamed if not admits(demand, version)]
     if current and current.requires_python and not specifier and name != "torch":
         draft.move(current, "!=", "a release for this Python")
     elif package(name).conda_only and not current and draft.snapshot.packages.conda:
         draft.install(name, specifier, source=Source(conda=True))
-    elif current and not draft.moves(name) and ranges.admits(specifier, current.version):
+    elif current and not draft.moves(name) and admits(specifier, current.version):
         if current.status == "active":  # and not a copy that the plan uncovers
             draft.reinstall(name)
     elif name == "torch":  # hold it still, and move the leaves
@@ -151,7 +152,7 @@ def _keep_hidden_bounds(draft: Draft) -> None:
     for bound in draft.hidden_bounds():
         causes = [draft.changes[name] for name in bound.when if draft.moves(name)]
         current = draft.present.get(bound.package)
-        fits = ranges.admits(bound.specifier, current.version) if current else not bound.required
+        fits = admits(bound.specifier, current.version) if current else not bound.required
         if causes and (draft.moves(bound.package) or not fits):
             draft.mending = causes[0].faults
             draft.install(bound.package, bound.specifier, bound.why, "verified")

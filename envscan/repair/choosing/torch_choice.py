@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from envscan.knowledge import matrix
 from envscan.knowledge.packages import package
-from envscan.model import ranges
-from envscan.model.versions import compare, major, numbers, series
+from envscan.model.versions import admits, compare, major, numbers, parse, series
 from envscan.repair import family
 from envscan.repair.choosing import companions
 from envscan.repair.draft import Draft
@@ -32,7 +31,7 @@ def installed_torch(draft: Draft) -> Torch | None:
     if copy.conda and copy.installer == "conda":
         source = Source(conda=True)
     pin = f"=={copy.version}" + (".*" if copy.version == series(copy.version) else "")  # as a post gives it
-    return Torch(public, variant, source, pin if ranges.parse(copy.version) else "")
+    return Torch(public, variant, source, pin if parse(copy.version) else "")
 
 
 def _on_pypi(draft: Draft, version: str) -> str:
@@ -59,7 +58,7 @@ def replace_torch(draft: Draft, specifier: str) -> None:
             f"envscan has no table of {before.variant} builds to choose torch{specifier} from."
         )
     if before and draft.moves("torch"):
-        if not ranges.admits(specifier, before.version):
+        if not admits(specifier, before.version):
             raise ImpossibleError(
                 f"torch{specifier} is needed here, but another step needs {before.version}."
             )
@@ -101,7 +100,7 @@ def _usable(draft: Draft, specifier: str) -> list[Build]:
 def _constraints(draft: Draft, specifier: str) -> Iterator[tuple[str, Callable[[Build], bool]]]:
     python, driver = draft.interpreter.version, draft.snapshot.machine.driver
     if specifier:
-        yield f"are {specifier}", lambda build: ranges.admits(specifier, build.version)
+        yield f"are {specifier}", lambda build: admits(specifier, build.version)
     if python:
         releases = [release for release in matrix.torch_releases() if release.supports_python(python)]
         versions = {version for release in releases for version in release.versions}
@@ -137,7 +136,7 @@ def _driver_fit(draft: Draft, build: Build) -> matrix.DriverFit:
 
 
 def _refusing(draft: Draft, build: Build) -> list[str]:
-    return [copy.name for copy, pin in draft.demands("torch") if not ranges.admits(pin, build.version)]
+    return [copy.name for copy, pin in draft.demands("torch") if not admits(pin, build.version)]
 
 
 def _cost(draft: Draft, build: Build) -> tuple[object, ...]:
@@ -178,7 +177,7 @@ def _followers(draft: Draft, before: Torch | None, build: Build) -> list[str]:
     def survives(name: str) -> bool:
         if before and compare(before.version, build.version) == 0:
             return any(each.name == name and each.accelerator == "cpu" for each in records)
-        return bool(made_for := companions.torch_of(draft, name)) and ranges.admits(made_for, build.version)
+        return bool(made_for := companions.torch_of(draft, name)) and admits(made_for, build.version)
 
     compiled = [name for name in compiled if package(name).partner or not survives(name)]
     return [name for name in dict.fromkeys(compiled + _refusing(draft, build)) if name in draft.present]

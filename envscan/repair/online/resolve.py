@@ -6,6 +6,7 @@ from contextlib import suppress
 from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.faults import Fault, MatchTorch, ReplaceTorch
+from envscan.model.versions import admits, parse
 from envscan.repair.choosing.companions import torch_of
 from envscan.repair.choosing.origins import hold_sources
 from envscan.repair.choosing.solver import solve
@@ -142,9 +143,9 @@ def _solution(draft: Draft, index: Index, asked: Batch) -> dict[str, str]:
     firm = wheels.held_torch(draft, asked) + [each.package + each.specifier for each in draft.hidden_bounds()]
     firm += [name + specifier for name, specifier in draft.rejected.items()]
     staying = [copy for copy in draft.present.values() if not draft.moves(copy.name) and copy.name != "torch"]
-    frozen = [f"{copy.name}=={copy.version}" for copy in staying if ranges.parse(copy.version)]
+    frozen = [f"{copy.name}=={copy.version}" for copy in staying if parse(copy.version)]
     # With all else frozen, a range that has no floor could backtrack to a release of years ago.
-    floored = all(not ranges.admits(change.specifier, "0.0.0.1") for change in asked)
+    floored = all(not admits(change.specifier, "0.0.0.1") for change in asked)
     for constraints in (*([frozen] if floored else []), _kept_demands(draft)):
         with suppress(RefusedError):
             return index.dry_run(requirements, firm + constraints)
@@ -153,7 +154,7 @@ def _solution(draft: Draft, index: Index, asked: Batch) -> dict[str, str]:
         upset = [
             copy.name
             for copy, each in draft.requirements()
-            if each.met and each.name in versions and not ranges.admits(each.specifier, versions[each.name])
+            if each.met and each.name in versions and not admits(each.specifier, versions[each.name])
             if copy.name not in ("torch", *versions, *requirements) and not copy.editable
         ]
         if not upset:

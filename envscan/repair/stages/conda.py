@@ -7,7 +7,7 @@ from envscan.knowledge.packages import package
 from envscan.model import ranges
 from envscan.model.facts.distributions import CondaPackage
 from envscan.model.shells import Action, run
-from envscan.model.versions import major
+from envscan.model.versions import admits, major
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Batch, PackageChange, Stage, faults_of
 from envscan.repair.stages.files import cache_may_be_damaged, download_folder
@@ -116,7 +116,7 @@ class Conda:
         if record is None or change.kind == "reinstall":
             return record is not None
         if change.specifier:
-            return change.name != "torch" and ranges.admits(change.specifier, record.version)
+            return change.name != "torch" and admits(change.specifier, record.version)
         return change.old is None or is_overwritten(change)
 
     def _install(self, batch: Batch, *arguments: str) -> Action:
