@@ -77,8 +77,10 @@ def _candidates(folder: str) -> Iterator[str]:
         except OSError as error:
             raise _unreadable(path, error) from None
         yield path
-    with suppress(OSError):  # as Notepad names it, or as it was found on a disk that ignores case
-        names = [name for name in os.listdir(folder) if name.lower().removesuffix(".txt") == OWN_FILE]
+    with suppress(OSError):  # as a dotfile, as Notepad names it, or from a disk that ignores case
+        names = [
+            name for name in os.listdir(folder) if name.lower().lstrip(".").removesuffix(".txt") == OWN_FILE
+        ]
         yield from (os.path.join(folder, name) for name in sorted(names))
 
 
@@ -110,6 +112,7 @@ def _load(path: str) -> Settings | None:
         raise SettingsError(f"{path} is not valid TOML: {error}", _line_of(str(error), text)) from None
     tools = document.get("tool")
     tables = [tools[name] for name in tools if name.lower() == "envscan"] if isinstance(tools, dict) else []
+    tables = tables or [document[name] for name in document if name.lower() == "envscan"]
     if len(tables) > 1:
         raise SettingsError(f"{path} has [tool.envscan] in two spellings")
     if tables and (shared or not document.keys() & {*_KEYS, *_SPELLINGS}):

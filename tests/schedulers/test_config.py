@@ -49,6 +49,9 @@ def test_files_open_however_they_were_saved(tmp_path, name, head, encoding, line
         ("pyproject.toml", "[tool.EnvScan]\ngpus = 2\n[tool.other]\nrates = [" + "0.5, " * 500 + "]"),
         ("Envscan.TOML", "gpus = 2"),
         ("envscan.toml.txt", "gpus = 2"),
+        (".envscan.toml", "gpus = 2"),
+        ("envscan.toml", "[envscan]\ngpus = 2"),
+        ("pyproject.toml", "[envscan]\ngpus = 2"),
     ],
 )
 def test_every_way_to_write_the_table(tmp_path, name, text):

@@ -13,6 +13,11 @@ HEX = "".join(DRAW.choices("0123456789abcdef", k=40))
 
 # What is to be masked stands between «».
 SECRETS = [
+    f'wandb.login(key="«{HEX}»")',
+    "Server=db;Uid=bob;Pwd=«Winter2024»;",
+    "get(url, auth=('bob', '«Tr0ub4dor»'))",
+    'HTTPBasicAuth("bob", "«hunter»")',
+    "the password is «Tr0ub4dor2»",
     "https://«me:s3cr3t»@pypi.example.org/simple",
     "https://«me:p@s3cr3t»@pypi.example.org/simple",
     "https://«me:a/s3cr3t»@pypi.example.org/simple",
@@ -58,6 +63,9 @@ SECRETS = [
     "-----BEGIN RSA PRIVATE KEY-----\n«s3cr3t\nmore»",
 ]
 HARMLESS = [
+    "a token is required, and the password was incorrect",
+    "sorted(rows, key=('name', 'version'))",
+    "PWD=/data/run2024",
     "git+ssh://git@example.org/x.git@v1",
     "https://example.org:8443/x.git@v1",
     "https://example.org:8443/x@v1",

@@ -22,7 +22,8 @@ _KEYWORDS = ("token", "secret", "pass", "pwd", "credential", "signature", "key",
 _NAMED = r"""(?ix)
     (?P<word>token|secret|pass(?:w(?:or)?d|phrase)?|pwd|credentials?|signature|key|auth(?:orization)?|cookie
         |bearer)
-    (?P<link>(?:\\?['"]\]?)?(?:\ {0,3}=(?![=>])\ {0,3}|:(?!:)\ {0,3})|\ )
+    (?P<link>(?P<pair>\ ?=?\ ?\(\ ?(?:'[^'\n]{0,99}'|"[^"\n]{0,99}"),\ ?(?=['"]))
+        |(?:\\?['"]\]?)?(?:\ {0,3}=(?![=>])\ {0,3}|:(?!:)\ {0,3})|\ (?:(?:is|was):?\ )?)
     (?P<scheme>(?:basic|bearer|token)\ )?
     (?=b?\\?(?P<quote>['"])(?P<quoted>(?:(?!\\?(?P=quote))[^\n]){1,4000})|(?P<bare>[^\s'"]{1,4000}))
 """
@@ -128,11 +129,16 @@ def _named_value(match: re.Match[str]) -> Span | None:
     if word in ("key", "pass", "pwd", "auth"):  # as often a dictionary's, a compiler's, or a folder
         in_a_variable = name.endswith(("_", "-")) and name.isupper()
         telling = owner.endswith(_KINDS_OF_KEY) if word == "key" else in_a_variable
-        telling = telling or before.endswith(("?", "&"))
+        telling = telling or before.endswith(("?", "&")) or (word == "pwd" and before.endswith(";"))
+        telling = telling or (not name and "=" in link and bool(re.fullmatch(r"[\da-f]{32,}", value)))
     else:
         telling = word != "signature" or link == "="
     generated = len(value) >= 8 and re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^/\\.][^()]*", value) is not None
-    if match["scheme"] or word == "bearer":
+    if match["pair"]:  # auth=("user", "password")
+        secret = word in ("auth", "credentials")
+    elif link.startswith((" is", " was")):
+        secret = telling and generated
+    elif match["scheme"] or word == "bearer":
         secret = len(value) >= 8 and (generated or not value.islower() or word == "authorization")
     elif in_path:
         secret = telling and generated and link == "="
