@@ -1,8 +1,6 @@
 """This machine's files, as planning reads them."""
 
-import glob
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
@@ -25,7 +23,10 @@ class Disk:
         return None
 
     def glob(self, folder: str, pattern: str) -> Iterator[str]:
-        return glob.iglob(os.path.join(glob.escape(folder), pattern)) if self.is_live else iter(())
+        if self.is_live:
+            import glob
+
+            yield from glob.iglob(os.path.join(glob.escape(folder), pattern))
 
     def text(self, *parts: str) -> str:
         return (self.is_live and Inputs({}, "/").read_text(os.path.join(*parts))) or ""
@@ -37,7 +38,11 @@ class Disk:
         return self.is_live and not self.status(path)
 
     def lacks_program(self, program: str) -> bool:
-        return self.is_live and not shutil.which(program, path=self.variables.get("PATH"))
+        if not self.is_live:
+            return False
+        import shutil  # late, like glob: every scan that finds a fault imports this module
+
+        return not shutil.which(program, path=self.variables.get("PATH"))
 
     def is_linked(self, *parts: str) -> bool:
         """Whether the file has another name, such as one in an installer's cache."""

@@ -14,7 +14,7 @@ from envscan.model.shells import Action, run
 
 # verified: read in the releases themselves, or in a sourced table. guessed: only the direction is known.
 Basis = Literal["verified", "guessed", ""]
-Positions = frozenset[int]  # positions in the list that was planned
+Positions = frozenset[int]  # of faults, in Plan.faults
 Say = Callable[[str], None]  # tells the user what is happening
 T = TypeVar("T")
 K = TypeVar("K")

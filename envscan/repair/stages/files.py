@@ -1,6 +1,5 @@
 """Stages that rename a file or keep a copy of it, and the files that installers share."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -63,7 +62,7 @@ def eviction(draft: Draft, copy: Distribution, faults: Positions) -> Iterator[St
 
 
 def _parts_of(draft: Draft, folder: str, module: str) -> list[str]:
-    names = sorted(map(os.path.basename, draft.disk.glob(folder, f"{glob.escape(module)}*")))
+    names = sorted(map(os.path.basename, draft.disk.glob(folder, "*")))
     pattern = rf"{re.escape(module)}(\.(.*\.)?(py|so|pyd))?"
     return [name for name in names if re.fullmatch(pattern, name)] if draft.disk.is_live else [module]
 
