@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from envscan.sources.job import launchers, syntax
-from envscan.sources.job.command import target_of
+from envscan.sources.job.command import read_command
 from envscan.sources.job.grants import granted_gpus
 from tests.schedulers.jobs import program
 from tests.support.envs import write
@@ -29,7 +29,7 @@ def read(tmp_path):
 
     def read(line, **variables):
         variables = {"PATH": f"{tmp_path}/shells:/usr/bin:/bin"} | variables
-        return target_of(shlex.split(line), variables, str(tmp_path))
+        return read_command(shlex.split(line), variables, str(tmp_path))
 
     return read
 
@@ -144,9 +144,9 @@ def test_a_launchers_flags_do_not_reach_its_workers(read):
 def test_any_words_are_read_without_inventing_any(words):
     call = syntax.python_call(words)
     assert any(word.endswith(call.subject) for word in ["", *words])
-    command = launchers.of_program("torchrun", words).command
+    command = launchers.of_program("torchrun", words).words
     assert command == words[len(words) - len(command) :]
-    assert (env := syntax.env_call(words, {})) is None or len(env.command) <= len("".join(words)) + len(words)
+    assert (env := syntax.env_call(words, {})) is None or len(env.words) <= len("".join(words)) + len(words)
 
 
 @pytest.mark.parametrize(

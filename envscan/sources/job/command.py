@@ -13,7 +13,7 @@ _UNKNOWN = ("torch",)
 _DEEPEST = 8  # programs that start programs; a script may name itself as its interpreter
 
 
-class Target(NamedTuple):
+class Command(NamedTuple):
     """By default, a program of which nothing is known but that it may use torch."""
 
     variables: Mapping[str, str]
@@ -40,35 +40,35 @@ class Target(NamedTuple):
         return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def target_of(command: Sequence[str], variables: Mapping[str, str], working_folder: str) -> Target:
-    return _program(command, Target(variables, working_folder), _DEEPEST)
+def read_command(words: Sequence[str], variables: Mapping[str, str], working_folder: str) -> Command:
+    return _program(words, Command(variables, working_folder), _DEEPEST)
 
 
-def _program(command: Sequence[str], target: Target, depth: int) -> Target:
-    path = target.locate(command[0]) if command and depth else None
+def _program(words: Sequence[str], command: Command, depth: int) -> Command:
+    path = command.locate(words[0]) if words and depth else None
     if path is None:
-        return target
-    name, arguments = os.path.normcase(os.path.basename(path)).removesuffix(".exe"), command[1:]
+        return command
+    name, arguments = os.path.normcase(os.path.basename(path)).removesuffix(".exe"), words[1:]
     if name == "env":
-        return _env(arguments, target, depth)
+        return _env(arguments, command, depth)
     if re.fullmatch(r"(platform-)?(python|pypy)[0-9.]*[dmtw]*(-dbg)?", name):
-        return _python(arguments, target._replace(python=path), depth)
+        return _python(arguments, command._replace(python=path), depth)
     shebang = syntax.shebang(_head(path), path)
-    inner = _program([*shebang, path, *arguments], target, depth - 1) if shebang else target
+    inner = _program([*shebang, path, *arguments], command, depth - 1) if shebang else command
     if inner.python is None and (launch := launchers.of_program(name, arguments)):
         # A shim, or a Windows .exe: the interpreter that it hides lies beside it.
         beside = (os.path.join(os.path.dirname(path), each) for each in ("python", "python3", "../python"))
-        python = next(filter(None, map(target.locate, beside)), None)
-        return _workers(launch, target._replace(python=python), depth)
+        python = next(filter(None, map(command.locate, beside)), None)
+        return _workers(launch, command._replace(python=python), depth)
     return inner
 
 
-def _env(arguments: Sequence[str], target: Target, depth: int) -> Target:
-    call = syntax.env_call(arguments, target.variables)
+def _env(arguments: Sequence[str], command: Command, depth: int) -> Command:
+    call = syntax.env_call(arguments, command.variables)
     if call is None:
-        return target
-    folder = os.path.abspath(os.path.join(target.working_folder, call.folder))
-    return _program(call.command, target._replace(variables=call.variables, working_folder=folder), depth - 1)
+        return command
+    folder = os.path.abspath(os.path.join(command.working_folder, call.folder))
+    return _program(call.words, command._replace(variables=call.variables, working_folder=folder), depth - 1)
 
 
 def _head(path: str) -> bytes:
@@ -79,7 +79,7 @@ def _head(path: str) -> bytes:
         return b""
 
 
-def _python(arguments: Sequence[str], target: Target, depth: int) -> Target:
+def _python(arguments: Sequence[str], command: Command, depth: int) -> Command:
     call = syntax.python_call(arguments)
     launch = None
     if call.mode == "module":
@@ -87,17 +87,17 @@ def _python(arguments: Sequence[str], target: Target, depth: int) -> Target:
     elif call.mode == "script":
         launch = launchers.of_program(os.path.basename(call.subject), call.arguments)
     if launch:  # its workers do not inherit the flags
-        return _workers(launch, target, depth)
-    target = target._replace(variables=_as_variables(call.flags, target), without_site="S" in call.flags)
+        return _workers(launch, command, depth)
+    command = command._replace(variables=_as_variables(call.flags, command), without_site="S" in call.flags)
     # Before Python 3.11, no variable keeps the script's folder off the path.
     flags = ["-I"] if "I" in call.flags else []
     flags += [f"-X{option}" for option in call.options if option.startswith("frozen_modules")]
-    return _scoped(call.mode, call.subject, target._replace(python_flags=tuple(flags)))
+    return _scoped(call.mode, call.subject, command._replace(python_flags=tuple(flags)))
 
 
-def _as_variables(flags: str, target: Target) -> Mapping[str, str]:
+def _as_variables(flags: str, command: Command) -> Mapping[str, str]:
     """The variables under which a plain start finds what a start with `flags` does."""
-    variables = dict(target.variables)
+    variables = dict(command.variables)
     if "E" in flags or "I" in flags:
         # site.py reads PYTHONUSERBASE by itself, in spite of -E.
         ignored = [name for name in variables if name.startswith("PYTHON") and name != "PYTHONUSERBASE"]
@@ -110,37 +110,39 @@ def _as_variables(flags: str, target: Target) -> Mapping[str, str]:
     return variables
 
 
-def _workers(launch: launchers.Launch, target: Target, depth: int) -> Target:
-    target = target._replace(variables=launchers.variables(launch, target.variables, target.working_folder))
-    own = target._replace(require=(launch.package,))
+def _workers(launch: launchers.Launch, command: Command, depth: int) -> Command:
+    command = command._replace(
+        variables=launchers.variables(launch, command.variables, command.working_folder)
+    )
+    own = command._replace(require=(launch.package,))
     if launch.mode == "program":
-        inner = _program(launch.command, target._replace(python=None), depth - 1)
+        inner = _program(launch.words, command._replace(python=None), depth - 1)
         return inner if inner.python else own
-    if launch.package == "torch" and (chosen := target.locate(target.variables.get("PYTHON_EXEC", ""))):
-        own = target._replace(python=chosen)
-    return _scoped(launch.mode, launch.command[0], own) if launch.command else own
+    if launch.package == "torch" and (chosen := command.locate(command.variables.get("PYTHON_EXEC", ""))):
+        own = command._replace(python=chosen)
+    return _scoped(launch.mode, launch.words[0], own) if launch.words else own
 
 
-def _scoped(mode: str, subject: str, target: Target) -> Target:
+def _scoped(mode: str, subject: str, command: Command) -> Command:
     """A program that cannot be read, or that is not there, keeps the default scope."""
     if mode == "code" and (found := syntax.imports_of(subject)) is not None:
         sure = dict.fromkeys(each.module for each in found if not each.guard)
         possible = tuple(dict.fromkeys(each.module for each in found if each.module not in sure))
         # An empty scope would stand for everything.
-        return target._replace(require=tuple(sure), if_installed=possible or ("builtins",), statements=found)
+        return command._replace(require=tuple(sure), if_installed=possible or ("builtins",), statements=found)
     if mode == "module" and all(part.isidentifier() for part in subject.split(".")):
-        return target._replace(require=(*target.require, subject), module=subject, if_installed=())
-    path = os.path.abspath(os.path.join(target.working_folder, subject))
+        return command._replace(require=(*command.require, subject), module=subject, if_installed=())
+    path = os.path.abspath(os.path.join(command.working_folder, subject))
     if mode != "script" or path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
-        return target  # what is read from a stream is lost to the job
+        return command  # what is read from a stream is lost to the job
     if members := _members(path):
         if "__main__.pyc" in members and "__main__.py" not in members:
-            return target
-        return target._replace(
+            return command
+        return command._replace(
             scripts=(os.path.join(path, "__main__.py"),), application=path, if_installed=()
         )
     is_source = os.path.isfile(path) and b"\0" not in _head(path)[:1024]  # else bytecode
-    return target._replace(scripts=(path,), if_installed=()) if is_source else target
+    return command._replace(scripts=(path,), if_installed=()) if is_source else command
 
 
 def _members(path: str) -> list[str]:

@@ -5,60 +5,35 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from envscan import knowledge
 from envscan.system.inputs import Inputs
 
 Mode = Literal["script", "module", "program"]
 
-# The options that take no value, besides those in _MODES. One that is missing here is still told apart
-# where another option or a .py file follows it.
-_SWITCHES = {
-    "torch": "standalone run-path use-env virtual-local-rank",
-    "accelerate": """
-        q quiet cpu multi-gpu tpu ipex debug same-network downcast-bf16 enable-cpu-affinity
-        use-deepspeed use-fsdp use-megatron-lm use-xpu use-parallelism-config
-        dynamo-use-fullgraph dynamo-use-dynamic dynamo-use-regional-compilation
-        tpu-cluster no-tpu-cluster tpu-use-sudo fp8-use-autocast-during-eval
-        """,
-    "deepspeed": """
-        q quiet no-local-rank no-ssh no-ssh-check force-multi save-pid elastic-training bind-cores-to-rank
-        """,
-}
 _MODES: dict[str, Mode] = {"m": "module", "module": "module", "no-python": "program"}
-# The package behind each, and the subcommand that launches.
-_PROGRAMS = {
-    "torchrun": ("torch", ""),
-    "accelerate": ("accelerate", "launch"),
-    "accelerate-launch": ("accelerate", ""),
-    "deepspeed": ("deepspeed", ""),
-}
-_MODULES = {
-    "torch.distributed.run": "torchrun",
-    "torch.distributed.launch": "torchrun",
-    "accelerate.commands.accelerate_cli": "accelerate",
-    "accelerate.commands.launch": "accelerate-launch",
-    "deepspeed.launcher.runner": "deepspeed",
-}
 
 
 class Launch(NamedTuple):
     package: str
     mode: Mode
-    command: Sequence[str]  # each worker's: the script, module or program, then its arguments
+    words: Sequence[str]  # each worker's: the script, module or program, then its arguments
     options: Mapping[str, str]
 
 
 def of_module(module: str, arguments: Sequence[str]) -> Launch | None:
-    return of_program(_MODULES.get(module, ""), arguments)
+    programs = knowledge.load("imports")["launchers"]
+    return of_program(next((name for name in programs if module in programs[name]["modules"]), ""), arguments)
 
 
 def of_program(name: str, arguments: Sequence[str]) -> Launch | None:
-    if name not in _PROGRAMS:
+    tables = knowledge.load("imports")
+    if name not in tables["launchers"]:
         return None
-    package, subcommand = _PROGRAMS[name]
+    package, subcommand = tables["launchers"][name]["package"], tables["launchers"][name].get("subcommand")
     words = list(arguments)
     if subcommand and (not words or words.pop(0) != subcommand):
         return None
-    switches = _SWITCHES[package].split()
+    switches = tables["launcher_switches"].get(package, ())
     mode: Mode = "script"
     options = {}
     while words and words[0].startswith("-"):

@@ -26,7 +26,7 @@ class PythonCall(NamedTuple):
 class EnvCall(NamedTuple):
     variables: dict[str, str]
     folder: str
-    command: list[str]
+    words: list[str]
 
 
 def python_call(arguments: Sequence[str]) -> PythonCall:

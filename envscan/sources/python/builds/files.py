@@ -1,19 +1,15 @@
 """Where a package lies, and what its names and generated files say about its build."""
 
 import os
-import re
 from collections.abc import Iterator
 
+from envscan.formats import python
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.versions import major, numbers
 from envscan.system.inputs import Inputs
 
 MAX_TEXT = 1 << 20
-
-_LITERAL = re.compile(
-    r"""^(\w+)(?::[^=\n]+)? *= *(?:(['"])([^'"\n]{0,200})\2|(True|False)\b)""", re.MULTILINE
-)
 
 
 def package_folder(inputs: Inputs, snapshot: Snapshot, module: str, marker: str) -> str:
@@ -38,7 +34,9 @@ def text_of(inputs: Inputs, *parts: str) -> str:
 
 def literals(source: str) -> dict[str, str]:
     """The strings and truth values that a generated module assigns at its top level."""
-    return {name: text or truth for name, _, text, truth in _LITERAL.findall(source)}
+    return {
+        name: str(value) for name, value in python.literals(source).items() if isinstance(value, (str, bool))
+    }
 
 
 def best_cuda(linked: str, labelled: str) -> str:
