@@ -6,7 +6,6 @@ In the user's own files, a function's body runs under the guard of each statemen
 import ast
 import re
 from collections.abc import Container, Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 from envscan.formats.python import branches
@@ -67,7 +66,7 @@ class _Program:
         self._definitions: dict[str, ast.stmt] = {}  # those that nothing runs without naming them
         self._switches: dict[str, bool] = {}
         self._futile: set[ast.stmt] = set()
-        self._blocks = cache(self._own_blocks)  # a function's body is gone through once for each guard
+        self._known: dict[ast.stmt, list[_Block]] = {}  # a function is gone through once for each guard
         for node in tree.body:
             match node:
                 case ast.FunctionDef(name) | ast.ClassDef(name, [], []) if len(self.survey.bound[name]) == 1:
@@ -116,8 +115,6 @@ class _Program:
                 for name in (bound_by(alias) for each in imports for alias in each.names):
                     if sum(each is not None for each in self.survey.bound[name]) == 1:
                         imported[name] = node
-        if self._futile:
-            self._blocks.cache_clear()
         return bool(self._futile)
 
     def _run(self, body: list[ast.stmt], guard: Guard) -> Iterator[_Statement]:
@@ -129,11 +126,16 @@ class _Program:
                 is_early_exit = (
                     isinstance(node, ast.If) and isinstance(node.body[-1], ast.Return) and not node.orelse
                 )
-                guard = _within(guard, self._blocks(node)[1][1] if is_early_exit else (MAYBE,))
+                guard = _within(guard, self._own_blocks(node)[1][1] if is_early_exit else (MAYBE,))
 
     def _inside(self, node: ast.stmt, guard: Guard) -> list[_Block]:
         if not isinstance(node, DEFINITIONS):
-            return [(body, _within(guard, inner)) for body, inner in self._blocks(node) if body]
+            if node not in self._known:
+                self._known[node] = self._own_blocks(node)
+            blocks = self._known[node]
+            if node in self._futile:
+                blocks = [(blocks[0][0], ()), *blocks[1:]]
+            return [(body, _within(guard, inner)) for body, inner in blocks if body]
         bodies = [] if self._definitions.get(node.name) is node else _deferred(node)
         now = [
             each for each in node.body if isinstance(node, ast.ClassDef) and not isinstance(each, FUNCTIONS)
@@ -151,7 +153,7 @@ class _Program:
             case ast.Try(body, handlers):
                 caught = [name for each in handlers for name in _exceptions(each.type, _may_give_up(each))]
                 guard = (Branch("catches", ",".join(caught), _number(node)), *blocks[0][1])
-                blocks[0] = body, guard if caught and node not in self._futile else ()
+                blocks[0] = body, guard if caught else ()
                 if tried := _only_imports(body):
                     for at, handler in enumerate(handlers, 1):
                         blocks[at] = handler.body, (Branch("instead", ",".join(tried)), *blocks[at][1])

@@ -1,7 +1,7 @@
 """What a module defines, and the tricks that put it beyond reading. Generous: a tree has the last word."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from envscan.model.facts.statements import Import
 
@@ -73,8 +73,10 @@ def registers_any_child(statement: str) -> bool:
     return registers_modules(statement) and not re.search(r"""\.\w+["'] *[],]|\w\.\w+\.[{%"']""", statement)
 
 
-def count_path_edits(text: str, helpers: Iterable[str]) -> int:
+def count_path_edits(text: str, helpers: Sequence[str]) -> int:
     """`helpers` are the packages that edit sys.path for whoever uses them."""
+    if not any(word in text for word in ("sys", "addsitedir", "install", *helpers)):
+        return 0
     pattern = re.compile("|".join((_PATH_EDIT, *map(re.escape, helpers))))
     return len(pattern.findall(re.sub(r"(?m)^[ \t]*#.*", "", text))) if pattern.search(text) else 0
 

@@ -4,7 +4,6 @@ Parsing a large environment takes longer than importing it: `ast` is 85 times as
 only lines that start in column 0, and the compound statements there that hold an import.
 """
 
-import io
 import re
 from functools import cached_property
 
@@ -20,7 +19,9 @@ _KEYWORD = rf"({'|'.join(_COMPOUND)}|raise|{branches.EXIT}(?=\())\b"
 _BLOCK_LINE = re.compile(rf"\n([ \t]*)(?:{_FROM}{_NAMES}|{_PLAIN}|{_KEYWORD})")
 _BLOCK_END = re.compile(r"\n(?![\s#)\]}]|(?:else|elif|except|finally)\b)")
 _BLOCK_END_BYTES = re.compile(_BLOCK_END.pattern.encode())
+_IMPORT_LINE = re.compile(rb"[\r\n][ \t]*(?:from|import)")
 _BEFORE_QUOTES = re.compile(r"""#|\"\"\"|'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+_SIMPLE_HEADER = re.compile(r"([^:#\n\[{]{0,2000}):\n")
 _GIVES_UP_AT_ONCE = re.compile(rf"[^:\n]*:[ \t]*(?:raise\b|{branches.EXIT}\()")
 _MAX_HEADER = 2000
 _LONG_CHAIN = 32  # to repeat all earlier conditions at each `elif` would take quadratic time
@@ -31,13 +32,20 @@ def as_text(source: bytes) -> str:
     """The source with a line break in front.
 
     Not `importlib.util.decode_source`: it refuses a stray byte in a comment, which Python 3.6 to 3.13 import.
+    Nor `io.TextIOWrapper`, which adds a twentieth to the time of a large environment's imports.
     """
-    return "\n" + io.TextIOWrapper(io.BytesIO(source), "utf-8-sig", "replace").read()
+    text = "\n" + source.decode("utf-8-sig", "replace")
+    return re.sub(r"\r\n?", "\n", text) if "\r" in text else text
 
 
 def scan(source: bytes) -> list[Import]:
     """The imports outside functions and classes, in order."""
     last = source.rfind(b"import")
+    # Most mentions near the end are in examples and comments.
+    while (start := source.rfind(b"\n", 0, max(last, 0))) > 0 and not _IMPORT_LINE.search(
+        source, start, last + 6
+    ):
+        last = source.rfind(b"import", 0, start)
     if last < 0:
         return []
     # Most of a file comes after its last import.
@@ -56,6 +64,8 @@ def scan(source: bytes) -> list[Import]:
             found += [each._replace(guard=clause.guard()) if clause else each for each, clause in imports]
         elif start > strings.next and (closed := strings.end_of_enclosing(start)):
             position = closed
+        elif listed:
+            found.append(Import(module, listed))
         else:
             found += _imports(module, listed, plain)
     return found
@@ -135,6 +145,8 @@ class _Clause:
     @cached_property
     def header(self) -> str:
         """What stands between the keyword and its colon, on one line."""
+        if simple := _SIMPLE_HEADER.match(self.line.string, self.line.end()):
+            return " ".join(simple[1].split())
         depth, start = 0, self.line.end()
         rest = re.sub("#.*", "", self.line.string[start : start + _MAX_HEADER])
         for mark in re.finditer(r"[()\[\]{}]|:(?!=)", rest):

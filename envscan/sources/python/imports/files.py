@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from envscan import knowledge
 from envscan.formats.python import flow, notebook, parser, patterns, scanner
 from envscan.model.facts.statements import Branch, Import
+from envscan.model.versions import numbers
 from envscan.system.inputs import MAX_READ, Inputs
 
 _LAZY_MARKS = (b"_LazyModule", b"\ndef __getattr__(", b"\n    def __getattr__(name", b"\n__getattr__")
@@ -26,11 +27,11 @@ class SourceFile(NamedTuple):
 
 
 class SourceFiles:
-    def __init__(self, inputs: Inputs) -> None:
+    def __init__(self, inputs: Inputs, version: tuple[int, ...]) -> None:
         self._inputs, self._tables = inputs, knowledge.load("imports")
-        self._watched = _watched_attributes(self._tables)
+        self._watched = _watched_attributes(self._tables, version)
         self._refuse = cache(lambda path, why: inputs.skip(f"the imports of {path}", why, needed=True))
-        self.installed = cache(lambda path: self._remembered("imports", path, self._scan))
+        self.installed = cache(lambda path: self._remembered(f"imports {version}", path, self._scan))
         # One of the user's files, with the imports inside its functions.
         self.own = cache(lambda path: self._remembered("own imports", path, self._parse))
         self.text, self.tree = cache(self._text), cache(self._tree)
@@ -143,9 +144,12 @@ def _syntax_error(parsed: object) -> str:
     return f"line {parsed.lineno or 1}: {parsed.msg}" if isinstance(parsed, SyntaxError) else ""
 
 
-def _watched_attributes(tables: dict[str, Any]) -> dict[str, re.Pattern[bytes]]:
+def _watched_attributes(tables: dict[str, Any], version: tuple[int, ...]) -> dict[str, re.Pattern[bytes]]:
     names: dict[str, list[str]] = {}
-    for table in (tables["watched"], *tables["standard"]["removed_names"].values()):
+    removed = (
+        each for since, each in tables["standard"]["removed_names"].items() if numbers(since) <= version
+    )
+    for table in (tables["watched"], *removed):
         for module, attributes in table.items():
             names.setdefault(module, []).extend(attributes)
     return {
