@@ -5,13 +5,13 @@ from collections.abc import Collection, Mapping, Sequence
 from envscan.model.errors import ScanError
 from envscan.model.facts.job import Job
 from envscan.model.request import Request
-from envscan.sources.job.command import Command, read_command
+from envscan.sources.job.command import JobCommand, read_command
 from envscan.sources.job.grants import granted_gpus
 from envscan.sources.python.target import find, users_program
 
 
 def program_called(name: str, variables: Mapping[str, str]) -> str | None:
-    return Command(variables, "").locate(name)
+    return JobCommand(variables, "").locate(name)
 
 
 def open_named(request: Request, given: Collection[str]) -> None:
@@ -45,7 +45,7 @@ def for_command(request: Request, words: Sequence[str], given: Collection[str]) 
     )
 
 
-def _with_scope(job: Job, command: Command) -> Job:
+def _with_scope(job: Job, command: JobCommand) -> Job:
     # The command's script goes first: its folder is where the required modules are looked for too.
     return job._replace(
         require=tuple(dict.fromkeys((*command.require, *job.require))),

@@ -13,7 +13,7 @@ _UNKNOWN = ("torch",)
 _DEEPEST = 8  # programs that start programs; a script may name itself as its interpreter
 
 
-class Command(NamedTuple):
+class JobCommand(NamedTuple):
     """By default, a program of which nothing is known but that it may use torch."""
 
     variables: Mapping[str, str]
@@ -40,11 +40,11 @@ class Command(NamedTuple):
         return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
-def read_command(words: Sequence[str], variables: Mapping[str, str], working_folder: str) -> Command:
-    return _program(words, Command(variables, working_folder), _DEEPEST)
+def read_command(words: Sequence[str], variables: Mapping[str, str], working_folder: str) -> JobCommand:
+    return _program(words, JobCommand(variables, working_folder), _DEEPEST)
 
 
-def _program(words: Sequence[str], command: Command, depth: int) -> Command:
+def _program(words: Sequence[str], command: JobCommand, depth: int) -> JobCommand:
     path = command.locate(words[0]) if words and depth else None
     if path is None:
         return command
@@ -63,7 +63,7 @@ def _program(words: Sequence[str], command: Command, depth: int) -> Command:
     return inner
 
 
-def _env(arguments: Sequence[str], command: Command, depth: int) -> Command:
+def _env(arguments: Sequence[str], command: JobCommand, depth: int) -> JobCommand:
     call = syntax.env_call(arguments, command.variables)
     if call is None:
         return command
@@ -79,7 +79,7 @@ def _head(path: str) -> bytes:
         return b""
 
 
-def _python(arguments: Sequence[str], command: Command, depth: int) -> Command:
+def _python(arguments: Sequence[str], command: JobCommand, depth: int) -> JobCommand:
     call = syntax.python_call(arguments)
     launch = None
     if call.mode == "module":
@@ -95,7 +95,7 @@ def _python(arguments: Sequence[str], command: Command, depth: int) -> Command:
     return _scoped(call.mode, call.subject, command._replace(python_flags=tuple(flags)))
 
 
-def _as_variables(flags: str, command: Command) -> Mapping[str, str]:
+def _as_variables(flags: str, command: JobCommand) -> Mapping[str, str]:
     """The variables under which a plain start finds what a start with `flags` does."""
     variables = dict(command.variables)
     if "E" in flags or "I" in flags:
@@ -110,7 +110,7 @@ def _as_variables(flags: str, command: Command) -> Mapping[str, str]:
     return variables
 
 
-def _workers(launch: launchers.Launch, command: Command, depth: int) -> Command:
+def _workers(launch: launchers.Launch, command: JobCommand, depth: int) -> JobCommand:
     command = command._replace(
         variables=launchers.variables(launch, command.variables, command.working_folder)
     )
@@ -123,7 +123,7 @@ def _workers(launch: launchers.Launch, command: Command, depth: int) -> Command:
     return _scoped(launch.mode, launch.words[0], own) if launch.words else own
 
 
-def _scoped(mode: str, subject: str, command: Command) -> Command:
+def _scoped(mode: str, subject: str, command: JobCommand) -> JobCommand:
     """A program that cannot be read, or that is not there, keeps the default scope."""
     if mode == "code" and (found := syntax.imports_of(subject)) is not None:
         sure = dict.fromkeys(each.module for each in found if not each.guard)

@@ -20,7 +20,7 @@ from envscan.sources.python.imports.walk import JOB, Walk
 _VENDOR_FOLDER = re.compile(r"vendor|third_?party|extern|bundled")
 
 
-class Asker(NamedTuple):
+class AskingNode(NamedTuple):
     node: str
     certainty: int
     statement: Import | None = None  # None where the whole file is at fault
@@ -33,19 +33,19 @@ class MissingSearch:
         self._names, self._standard = NameLookup(self._finder, self._files), StandardLibrary(self._finder)
         self._module = cache(self._missing_module)
 
-    def gather(self) -> dict[BrokenImport, list[Asker]]:
-        found: dict[BrokenImport, list[Asker]] = {}
+    def gather(self) -> dict[BrokenImport, list[AskingNode]]:
+        found: dict[BrokenImport, list[AskingNode]] = {}
         for name in self._walk.likely:
             if not (node := self._graph.nodes[name]).module.standard:
                 for missing, certainty, statement in self._in_node(node):
-                    found.setdefault(missing, []).append(Asker(name, certainty, statement))
+                    found.setdefault(missing, []).append(AskingNode(name, certainty, statement))
         for name, part in self._standard.without_compiled_part().items():
             if name in self._walk.likely:
-                askers = [Asker(*each) for each in self._walk.importers[name]]
+                askers = [AskingNode(*each) for each in self._walk.importers[name]]
                 found[BrokenImport("standard library", name, part, detail="not built")] = askers
         if named := self._walk.no_program:
             why = "it is a package without a __main__.py" if named.folders else "it is a compiled module"
-            found[self._at(named, "no program", detail=why)] = [Asker(JOB, SURE)]
+            found[self._at(named, "no program", detail=why)] = [AskingNode(JOB, SURE)]
         return found
 
     def _at(

@@ -11,7 +11,7 @@ from envscan.model.facts.imports import IN_THE_FILE, BrokenImport, ImportNeed
 from envscan.model.facts.trials import Trial
 from envscan.sources.python.imports.graph import LIKELY, NEVER, POSSIBLE, SURE, Node
 from envscan.sources.python.imports.guards import JobGuards
-from envscan.sources.python.imports.missing import Asker
+from envscan.sources.python.imports.missing import AskingNode
 from envscan.sources.python.imports.walk import JOB, Walk
 from envscan.sources.python.installed_files import read_record
 
@@ -29,7 +29,7 @@ class Predictor:
         self._finder, self._owners = walk.graph.finder, walk.graph.owners
         self._tables = knowledge.load("imports")
 
-    def predict(self, missing: BrokenImport, askers: Sequence[Asker]) -> BrokenImport | None:
+    def predict(self, missing: BrokenImport, askers: Sequence[AskingNode]) -> BrokenImport | None:
         """None if nothing that is judged runs into it."""
         walk = self._walk
         best = {each.node: each for each in sorted(askers, key=lambda each: -each.certainty)}
@@ -103,7 +103,7 @@ class Predictor:
         in_scope = walk.scoped and any(name.partition(".")[0] in walk.in_scope for name in stops)
         return "possible" if in_scope else "installed"
 
-    def _site(self, asker: Asker) -> str | None:
+    def _site(self, asker: AskingNode) -> str | None:
         """None if the scanner misread the file."""
         module, statement = self._nodes[asker.node].module, asker.statement
         if not statement or not (path := module.path):

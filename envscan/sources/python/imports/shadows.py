@@ -6,14 +6,14 @@ from typing import Literal
 from envscan import knowledge
 from envscan.model.facts.imports import BrokenImport, Shadow
 from envscan.sources.python.imports.graph import POSSIBLE, SURE
-from envscan.sources.python.imports.missing import Asker
+from envscan.sources.python.imports.missing import AskingNode
 from envscan.sources.python.imports.module_owners import Shadowing
 from envscan.sources.python.imports.walk import Walk
 
-Missing = Mapping[BrokenImport, Sequence[Asker]]
+_Missing = Mapping[BrokenImport, Sequence[AskingNode]]
 
 
-def shadows(walk: Walk, missing: Missing) -> Iterator[Shadow]:
+def shadows(walk: Walk, missing: _Missing) -> Iterator[Shadow]:
     """`missing` holds what was asked of the hiding modules in vain."""
     finder = walk.graph.finder
     for name, shadowing in walk.graph.owners.shadowing.items():
@@ -46,7 +46,7 @@ def shadows(walk: Walk, missing: Missing) -> Iterator[Shadow]:
         )
 
 
-def _reasons(walk: Walk, shadowing: Shadowing, missing: Missing) -> Iterator[tuple[str, str]]:
+def _reasons(walk: Walk, shadowing: Shadowing, missing: _Missing) -> Iterator[tuple[str, str]]:
     """Each sign that the hidden module is the one that is meant, with the node that meets the other."""
     name, nodes = shadowing.winner.name, walk.graph.nodes
     for each, askers in missing.items():
