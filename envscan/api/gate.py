@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from envscan.model.errors import ScanError
+from envscan.model.facts import Unchecked
 from envscan.model.facts.job import Job
 from envscan.model.request import Request
 from envscan.sources.job.command import JobCommand, read_command
@@ -36,7 +37,13 @@ def for_command(request: Request, words: Sequence[str], given: Collection[str]) 
             job = job._replace(scripts=())
         if command.without_site:
             raise ScanError("with -S, Python finds no installed package until the job sets its own path")
-        if python or job.has_scope or any(users_program(n, command.variables) for n in ("python", "python3")):
+        if command.unknown and "python" not in given:
+            why = f"{command.unknown}. Put `envscan run` just before the job's Python, or give --python"
+            request = request._replace(unchecked=(Unchecked("the job's environment", why, needed=True),))
+            job = job._replace(node_only=True, deep=False)
+        elif (
+            python or job.has_scope or any(users_program(n, command.variables) for n in ("python", "python3"))
+        ):
             job = _with_scope(job, command)
         else:  # a node without Python has no torch to be at fault
             job = job._replace(node_only=True)

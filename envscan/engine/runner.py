@@ -22,7 +22,7 @@ Answer = dict[str, Any]  # plain JSON: "facts", "unchecked", and a "digest" of t
 
 class Runner:
     def __init__(self, request: Request, inputs: Inputs, cache: Cache, deadline: float) -> None:
-        self.unchecked: list[Unchecked] = []
+        self.unchecked = list(request.unchecked)
         self.failed: list[str] = []  # subjects
         self._request, self._inputs, self._cache, self._deadline = request, inputs, cache, deadline
         self._pending: dict[str, Worker | Answer] = {}

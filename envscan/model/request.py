@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from envscan.model.facts import Unchecked
 from envscan.model.facts.job import Job
 
 DEFAULT_TIMEOUT = 120.0
@@ -11,7 +12,7 @@ DEFAULT_TIMEOUT = 120.0
 class Request(NamedTuple):
     variables: Mapping[str, str]  # the job's
     working_folder: str
-    python: str | None = None  # None: the one that the user's shell would run
+    python: str | None = None  # None: the activated one, the project's, or the shell's
     job: Job = Job()
     timeout: float = DEFAULT_TIMEOUT
     cache: bool = True
@@ -19,5 +20,6 @@ class Request(NamedTuple):
     assume_gpu: str | None = None
     assume_driver: str | None = None
     host: str | None = None  # a saved report, whose machine stands in for this one
+    unchecked: tuple[Unchecked, ...] = ()  # what is known beforehand to be out of reach
     preload: Callable[[], object] = lambda: None  # imports what the caller will need, while the probes run
     progress: Callable[[str], None] | None = None

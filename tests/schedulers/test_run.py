@@ -8,6 +8,7 @@ import sys
 import time
 
 import pytest
+from uv import find_uv_bin
 
 from envscan.system.inputs import SETTLE_NS
 from tests.schedulers.jobs import QUIET, install_broken, program
@@ -142,6 +143,32 @@ def test_a_mistake_in_options_or_settings_stops_the_job(env, settings, options, 
 
     assert (done.returncode, done.stdout) == (2, "")
     assert named in done.stderr
+
+
+@pytest.mark.parametrize("wrapper", ["conda run -n other", "mpirun -x PYTHONPATH=src"])
+def test_behind_a_wrapper_that_chooses_the_environment_this_one_is_not_judged(env, wrapper):
+    install_broken(env, "torch")
+    program(env.prefix / "bin" / wrapper.split()[0], "#!/bin/sh\necho ran\n")
+    command = ("--", *wrapper.split(), "python", "-c", "import torch")
+    done = run(env, *command)
+
+    assert (done.stdout, "could not check the job's environment" in done.stderr) == ("ran\n", True)
+    assert run(env, "--python", env.python, *command).returncode == 1
+
+
+def test_uv_run_is_judged_in_the_projects_environment_unless_uv_will_change_that(env):
+    env.variables |= {"UV_OFFLINE": "1", "UV_PYTHON": sys.executable}
+    write(env.project / "pyproject.toml", "[project]\nname = 'job'\nversion = '1'\n")
+    write(env.project / "fine.py", "print('ran')")
+    write(env.project / "train.py", "print('ran'); import lib")
+    env.install("lib")
+    uv = (find_uv_bin(), "run")
+    assert "has yet to make it" in run(env, *uv, "fine.py").stderr
+
+    assert (done := run(env, *uv, "fine.py")).stdout == "ran\n" and "envscan" not in done.stderr
+    assert (done := run(env, *uv, "train.py")).stdout == "" and "required-module-missing" in done.stderr
+    write(env.project / "pyproject.toml", "[project]\nname = 'job'\nversion = '1'\ndependencies = ['lib']")
+    assert "uv will change it first" in run(env, "--check", *uv, "train.py").stderr
 
 
 def test_a_probe_that_gives_no_answer_stops_only_a_strict_job(env):

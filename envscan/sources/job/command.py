@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from envscan.model.facts.statements import Import
-from envscan.sources.job import launchers, syntax
+from envscan.sources.job import launchers, syntax, wrappers
 from envscan.sources.python.target import spellings
 
 _UNKNOWN = ("torch",)
@@ -27,6 +27,7 @@ class JobCommand(NamedTuple):
     statements: tuple[Import, ...] = ()
     application: str = ""
     python_flags: tuple[str, ...] = ()
+    unknown: str = ""  # why its environment cannot be told
 
     @property
     def is_known(self) -> bool:
@@ -53,6 +54,9 @@ def _program(words: Sequence[str], command: JobCommand, depth: int) -> JobComman
         return _env(arguments, command, depth)
     if re.fullmatch(r"(platform-)?(python|pypy)[0-9.]*[dmtw]*(-dbg)?", name):
         return _python(arguments, command._replace(python=path), depth)
+    wrapped = wrappers.unwrap(path, name, arguments, command.variables, command.working_folder)
+    if any(wrapped):
+        return _behind(wrapped, command, depth)
     shebang = syntax.shebang(_head(path), path)
     inner = _program([*shebang, path, *arguments], command, depth - 1) if shebang else command
     if inner.python is None and (launch := launchers.of_program(name, arguments)):
@@ -61,6 +65,19 @@ def _program(words: Sequence[str], command: JobCommand, depth: int) -> JobComman
         python = next(filter(None, map(command.locate, beside)), None)
         return _workers(launch, command._replace(python=python), depth)
     return inner
+
+
+def _behind(wrapped: wrappers.Wrapped, command: JobCommand, depth: int) -> JobCommand:
+    if wrapped.prefix:
+        programs = os.path.join(wrapped.prefix, "Scripts" if os.name == "nt" else "bin")
+        path = os.pathsep.join([programs, *os.get_exec_path(command.variables)])
+        command = command._replace(
+            variables={**command.variables, "VIRTUAL_ENV": wrapped.prefix, "PATH": path}
+        )
+    for words in wrapped.candidates:
+        if (inner := _program(words, command, depth - 1)).python or inner.unknown:
+            return inner
+    return command._replace(unknown=wrapped.unknown)
 
 
 def _env(arguments: Sequence[str], command: JobCommand, depth: int) -> JobCommand:
