@@ -21,8 +21,9 @@ _Slot = tuple[Any, Any, Any]  # container, key, the type of what it holds
 
 def mutate(report: bytes, seed: int) -> bytes:
     """Raises ValueError if `report` is no longer one."""
-    document, chance = json.loads(report), random.Random(seed)
+    chance = random.Random(seed)
     try:
+        document = json.loads(report)
         slots = list(_slots(document, "snapshot", Snapshot))
     except (KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError("not a report") from error

@@ -106,7 +106,7 @@ def _node(
 def _outcome(library: DriverLibrary) -> str:
     if library.load_error:
         return library.load_error
-    if library.status is None:
+    if library.status is None or library.kind not in CALLS:  # a later release may know more kinds
         return f"{library.path} does not start"
     return f"{CALLS[library.kind]} of {library.path}: {error_name(library.kind, library.status)}"
 
