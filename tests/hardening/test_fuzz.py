@@ -35,7 +35,9 @@ def test_a_report_that_contradicts_itself_is_judged():
         {"package": "a", "version": "1", "location": "/", "total": 1, "files": [file]}
     ]
     facts["machine"]["assumed"] = False
-    facts["machine"]["driver"]["in_the_way"] = [{"kind": "from the future", "path": "/lib", "stub": True}]
+    facts["machine"]["driver"]["in_the_way"] = [
+        {"kind": "from the future", "path": "/lib", "stub": True, "status": 1}
+    ]
     for padding in range(3):  # the length chooses the format
         TARGETS["reports"].read(json.dumps(document).encode() + b" " * padding)
 
