@@ -36,7 +36,7 @@ def backup(plan: Plan) -> tuple[Action, ...]:
     if plan.reach is None or python is None:
         return ()
     keep = commands.own("keep", python.prefix, *plan.reach.words())
-    return run(*keep), run(*commands.own("seal", python.prefix))
+    return run(*keep), run(*commands.own("seal", python.prefix, *plan.compared))
 
 
 def render(plan: Plan, shell: Shell) -> str:
@@ -118,11 +118,13 @@ def _body(plan: Plan, shell: Shell) -> Iterator[str]:
         return [shell.complaint(shown(f"envscan: {text}")) for text in texts]
 
     journal = [shell.command(action) for action in backup(plan)]
+    sealing = shell.or_return(journal[1]) if journal else []  # it fails where it has restored everything
     if journal:
         yield from ("", f"# {_KEEPING}", *shell.or_return(journal[0]))
     for number, stage in enumerate(plan.stages, 1):
         yield from ("", *map(shell.comment, comments(number, stage, shell)), *say(starting(number, plan)))
-        failing = [*say(stopped(number, len(plan.stages))), *journal[1:], *say(*way_back(plan, shell))]
-        yield from shell.attempt(stage.actions, failing)
-    yield from ("", *journal[1:], *say(*(f"not mended: {_attributed(plan, each)}" for each in plan.left)))
+        failing = [*say(stopped(number, len(plan.stages))), *sealing, *say(*way_back(plan, shell))]
+        actions = list(map(commands.masking, stage.actions)) if journal else stage.actions
+        yield from shell.attempt(actions, failing)
+    yield from ("", *sealing, *say(*(f"not mended: {_attributed(plan, each)}" for each in plan.left)))
     yield from say(*way_back(plan, shell), "every step is done. `envscan` checks the result.")

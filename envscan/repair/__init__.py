@@ -11,7 +11,9 @@ from envscan.model import shells
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault
 from envscan.model.report import Fix
+from envscan.model.wording import listed
 from envscan.repair import wording
+from envscan.repair.choosing.origins import is_well_known, replaced_by_name
 from envscan.repair.choosing.solver import solve, to_mend
 from envscan.repair.draft import Draft
 from envscan.repair.plan import Plan
@@ -32,6 +34,15 @@ def _plan(snapshot: Snapshot, faults: Sequence[Fault]) -> Plan:
     return plan._replace(stages=(*copies_of_edits(draft, plan.changes), *plan.stages))
 
 
+def _caution(plan: Plan, position: int) -> str:
+    """A pasted command cannot tell a private package from its public namesake."""
+    replaced = [each for each in plan.changes if position in each.faults and replaced_by_name(each)]
+    # A verified bound comes from a table of public projects.
+    names = [each.name for each in replaced if each.basis != "verified" and not is_well_known(each.name)]
+    advice = "for a private package use `envscan fix`, which checks the source"
+    return f"This takes {listed(names, 3)} from the configured index: {advice}." if names else ""
+
+
 def _fix(plan: Plan, fault: Fault) -> Fix:
     if fault not in plan.faults:
         return Fix(note=fault.advice)
@@ -44,6 +55,7 @@ def _fix(plan: Plan, fault: Fault) -> Fix:
         *(wording.line(change) + "." for change in bounds if change.basis or change.kind == "install"),
         *(note.text for note in plan.notes if position in note.faults),
         *(note for stage in stages for note in stage.notes),
+        _caution(plan, position) if stages else "",
         fault.advice,
     ]
     commands = tuple(shell.command(action) for stage in stages for action in stage.actions)

@@ -1,4 +1,4 @@
-"""What a printed script calls: `keep PREFIX REACH...`, `seal PREFIX` and `run FILE... -- COMMAND...`."""
+"""A printed script calls: `keep PREFIX REACH...`, `seal PREFIX FOLDER...`, `run FILE... -- COMMAND...`."""
 
 import os
 import sys
@@ -6,7 +6,9 @@ import sys
 from envscan.model.errors import ScanError
 from envscan.repair.plan import Reach
 from envscan.repair.transaction import commands
+from envscan.repair.transaction.apply import undo
 from envscan.repair.transaction.journal import Journal
+from envscan.repair.transaction.namesakes import strangers
 
 
 def _say(text: str) -> None:
@@ -23,6 +25,10 @@ def main(verb: str, *arguments: str) -> int:
         if verb == "keep":
             journal.keep(Reach.from_words(arguments[1:]))
         elif journal.is_unfinished():
+            if complaints := " ".join(strangers(journal, arguments[1:])):
+                _say(complaints)
+                undo(journal, _say, at_once=True)
+                return 1
             journal.seal()
     return 0
 

@@ -14,6 +14,7 @@ from envscan.repair.plan import Note, Plan, Say, Scanner, faults_of, with_settin
 from envscan.repair.stages.schedule import schedule
 from envscan.repair.stages.variables import variable_stages
 from envscan.repair.transaction import commands
+from envscan.repair.transaction.namesakes import to_compare
 from envscan.repair.transaction.reach import reach_of
 
 MOST_RESCANS = 3
@@ -28,13 +29,13 @@ def prepare(scanner: Scanner, request: Request, offline: bool, say: Say) -> Plan
         draft, note = with_index(scanner, mended, draft, say)
     plan = _with_credentials(_with_advice(schedule(draft, request.variables)))
     spared = [
-        Note(frozenset(), f"{each.summary}. Nothing was seen to fail by that edit, so it stays.")
+        Note(frozenset(), f"{each.summary}. It was edited and nothing was seen to fail, so it stays.")
         for each in last.faults
         if is_edit(each) and each not in plan.faults and each.packages[0] not in draft.changes
     ]
     unjudged = tuple(each for each in last.unchecked if each.needed)
     plan = plan._replace(notes=(*plan.notes, *spared), index_note=note, reach=reach_of(plan, disk))
-    return plan._replace(snapshot=first.snapshot, unjudged=unjudged)
+    return plan._replace(snapshot=first.snapshot, compared=to_compare(draft), unjudged=unjudged)
 
 
 def _with_credentials(plan: Plan) -> Plan:

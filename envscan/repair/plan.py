@@ -127,6 +127,7 @@ class Plan(NamedTuple):
     # Only in the plan of `envscan fix`:
     index_note: str = ""  # whether the index was asked
     reach: Reach | None = None  # None where no file changes
+    compared: tuple[str, ...] = ()  # the folders of copies that only their like may replace
     unjudged: tuple[Unchecked, ...] = ()  # what the scan needed, and could not check
 
     @property

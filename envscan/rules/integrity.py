@@ -69,12 +69,10 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
     gutted = worst.state == "missing" and worst.role == "imported" and not _is_passive(copy)
     blanked = not worst.size and worst.path.endswith("__init__.py")  # as another packager's namespace may do
     broken_off = worst.state == "cut" and worst.path.endswith(".py") and not blanked
-    # Corruption keeps a file's size, and a patch hardly ever does.
-    patched = worst.state == "changed" and worst.size != worst.recorded_size
     severity: Severity = "error" if gutted or broken_off else "warning"
     return fault._replace(
         severity=severity,
-        steps=(Reinstall(damage.package, if_failing=patched),),
+        steps=(Reinstall(damage.package, if_failing=any(map(_is_edit, damage.files))),),
         advice=f"If the edit is meant, waive it with --ignore {fault.id}:{damage.package}" if edited else "",
         modules=(*(copy.modules if copy else ()), *(loader.modules if loader and loader is not copy else ())),
         stops_import=worst.role == "library" or (worst.state != "changed" and worst.role == "imported"),
@@ -83,6 +81,12 @@ def _damaged(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:
         if_reproduced="error",
         if_refuted="warning" if broken_off else severity,
     )
+
+
+def _is_edit(file: DamagedFile) -> bool:
+    """Corruption keeps a file's size, but so may an edit of a text."""
+    corrupt = file.size == file.recorded_size and (file.garbled or file.role == "library")
+    return file.state == "changed" and file.role != "expendable" and not corrupt
 
 
 def _unreadable(damage: Damage, installed: Mapping[str, Distribution]) -> Fault:

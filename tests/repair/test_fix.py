@@ -191,9 +191,9 @@ def test_edited_file_is_kept_and_a_poisoned_cache_is_passed_by(shop):
     shop.force("torch")
     edited = shop.site / "torch/__init__.py"
     assert edited.stat().st_nlink > 1
-    edited.write_text("gates = 5\n")
+    edited.write_text("gates = x\n")
     shop.mend("import torch; assert torch.gates == 3")
-    assert [path.read_text() for path in (shop.prefix / "envscan-backup").rglob("*.py")] == ["gates = 5\n"]
+    assert [path.read_text() for path in (shop.prefix / "envscan-backup").rglob("*.py")] == ["gates = x\n"]
 
 
 def test_own_file_is_renamed_under_any_name_and_nothing_is_overwritten(tmp_path):

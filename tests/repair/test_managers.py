@@ -75,7 +75,7 @@ def test_edit_that_reached_condas_cache_is_not_linked_back(shop):
     )
     activate(shop, prefix)
     [edited] = prefix.glob("lib/python3.9/site-packages/markupsafe/__init__.py")
-    edited.write_text(edited.read_text().replace('"2.0.1"', '"9.9.9"'))
+    edited.write_text(edited.read_text().replace('"2.0.1"', "unknown"))
     shop.mend("import markupsafe; assert markupsafe.__version__ == '2.0.1'", "--deep")
 
 

@@ -72,6 +72,56 @@ def test_another_version_must_be_of_the_same_project(shop, author, steps):
     assert len(shop.plan()["steps"]) == steps
 
 
+def repair_offline(shop, how):
+    if how == "apply":
+        return shop.envscan("fix", "--offline", "--apply", "--yes")
+    return shop.source(shop.plan("--offline")["script"])
+
+
+@pytest.mark.parametrize("how", ["apply", "script"])
+def test_namesake_that_is_seen_only_after_the_step_is_taken_out_again(shop, how):
+    shop.variables["UV_NO_CACHE"] = "1"
+    shop.install("lib", files=OURS)
+    (shop.site / "lib/core.py").unlink()
+    shop.publish("lib", "1.0", THEIRS | {"lib/__init__.py": "open('imported', 'w')\n"})
+    before = sorted(shop.prefix.rglob("*"))
+    result = repair_offline(shop, how)
+    assert (result.returncode, "private package" in result.stderr) == (1, True), result.stderr
+    assert (sorted(shop.prefix.rglob("*")), (shop.project / "imported").exists()) == (before, False)
+    assert "to go back" not in result.stderr
+    shop.publish("lib", "1.0", OURS)
+    assert (repair_offline(shop, how).returncode, shop.works("from lib.core import ours")) == (0, True)
+
+
+@pytest.mark.parametrize(("author", "version"), [("Us", "2.0"), ("Them", "1.0")])
+def test_package_that_the_installer_moves_unasked_is_compared_too(shop, author, version):
+    shop.install("lib", headers="Author: Us\n")
+    shop.install("app", files={"app.py": "import extra\n"}, requires=["extra"])
+    shop.publish("extra", "1.0", requires=["lib>=2"])
+    shop.publish("lib", "2.0", headers=f"Author: {author}\n")
+    result = repair_offline(shop, "apply")
+    assert shop.versions()["lib"] == version, result.stderr
+
+
+@pytest.mark.parametrize(("name", "cautioned"), [("lib", True), ("torch", False)])
+def test_pasted_command_says_that_it_cannot_check_the_source(name, cautioned):
+    result = fix(environment(dist(name, "2.1.2")), Reinstall(name))
+    assert (len(result.commands), "private package" in result.note) == (1, cautioned)
+
+
+def test_script_masks_what_the_installer_prints(shop):
+    token = "Zq8vT3mK9xW2pL7nR4sB6yD1"
+    shop.install("lib", files=OURS)
+    (shop.site / "lib/core.py").unlink()
+    script = shop.plan("--offline")["script"]
+    assert "uv pip install" in script
+    (shop.tools / "uv").unlink()
+    write(shop.tools / "uv", f"#!/bin/sh\necho Looking in indexes: http://127.0.0.1/{token}/simple/\n")
+    (shop.tools / "uv").chmod(0o755)
+    result = shop.source(script)
+    assert ("Looking in indexes" in result.stderr, token in result.stdout + result.stderr) == (True, False)
+
+
 def test_credential_is_read_when_the_fix_runs(shop):
     secret, served = "k9Zq81xLm3", shop.root / "served"
     served.mkdir()

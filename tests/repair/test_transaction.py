@@ -142,6 +142,29 @@ def test_edit_that_makes_it_work_stays(shop):
     assert (shop.envscan(*APPLY).returncode, state(shop.prefix)) == (0, before)
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "steps"),
+    [
+        ("limits.py", "MAX = 22\n", 0),
+        ("limits.py", "MAX = 2(\n", 1),
+        ("limits.cfg", "MAX = 22\n", 0),
+        ("limits.cfg", "\0" * 9, 1),
+    ],
+)
+def test_change_of_the_same_size_is_damage_only_if_no_editor_made_it(shop, name, content, steps):
+    shop.install("lib", files={"lib/__init__.py": "", f"lib/{name}": "MAX = 21\n"})
+    write(shop.site / "lib" / name, content)
+    assert len(shop.plan("--offline", "--deep")["steps"]) == steps
+
+
+def test_edit_is_not_reverted_for_a_missing_file_that_nothing_needs(shop):
+    shop.install("lib", files={"lib/__init__.py": "", "lib/a.py": "", "lib/b.py": "b = 1\n"})
+    (shop.site / "lib/a.py").unlink()
+    assert len(shop.plan("--offline")["steps"]) == 1
+    write(shop.site / "lib/b.py", "b = 100\n")
+    assert shop.plan("--offline")["steps"] == []
+
+
 def test_incomplete_scan_is_not_nothing_to_repair(shop):
     shop.install("app", files={"app/__init__.py": ""})
     os.truncate(shop.site / "app-1.0.dist-info/RECORD", 65 << 20)

@@ -13,6 +13,7 @@ class DamagedFile(NamedTuple):
     size: int = 0
     recorded_size: int = 0
     role: Role = "other"
+    garbled: bool = False  # it has its recorded size, and is no text, or a source that does not parse
 
 
 class Damage(NamedTuple):

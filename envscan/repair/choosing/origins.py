@@ -1,17 +1,31 @@
-"""Packages that came from no index: they come from the same place again."""
+"""A package is replaced only from where it came."""
 
 import os
 import re
 from itertools import chain, islice
 
+from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.versions import admits, parse
 from envscan.repair.disk import Disk
-from envscan.repair.draft import Draft, is_private
+from envscan.repair.draft import DEFAULT_SOURCE, Draft, is_private
 from envscan.repair.plan import ImpossibleError, PackageChange, Source
 
 _MOST_FOLDERS = 2000
 _PROJECT_NAME = r"""(?m)(?:^|setup\()[ \t]*name\s*=\s*["']?([\w.-]+)"""
+
+
+def replaced_by_name(change: PackageChange) -> Distribution | None:
+    """The copy that gives way to whatever the configured index has under its name."""
+    old = change.old
+    if old is None or old.editable or old.conda or old.installer in ("system", "debian", "rpm"):
+        return None
+    return old if change.kind != "remove" and change.source == DEFAULT_SOURCE else None
+
+
+def is_well_known(name: str) -> bool:
+    """Whether the public name is known to be its makers'."""
+    return package(name).well_known or package(name).wheels == "torch"
 
 
 def hold_sources(draft: Draft) -> None:

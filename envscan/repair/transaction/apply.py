@@ -12,6 +12,7 @@ from envscan.repair.index import LONGEST_CALL
 from envscan.repair.plan import Plan, Say, Scanner, with_settings
 from envscan.repair.transaction import commands
 from envscan.repair.transaction.journal import Journal, Undone
+from envscan.repair.transaction.namesakes import strangers
 from envscan.repair.transaction.proof import Applied, prove
 from envscan.system import children, interruptions
 
@@ -66,7 +67,7 @@ def undo(journal: Journal, say: Say, at_once: bool = False) -> Undone:
 
 
 def _failure(plan: Plan, request: Request, offline: bool, journal: Journal, say: Say) -> Applied | None:
-    """Run the stages, up to one that fails."""
+    """Run the stages, up to one that fails, and check what they brought."""
     variables = dict(request.variables)
     for number, stage in enumerate(plan.stages, 1):
         say(wording.starting(number, plan))
@@ -77,6 +78,9 @@ def _failure(plan: Plan, request: Request, offline: bool, journal: Journal, say:
         except OSError as error:
             say(f"step {number} of {len(plan.stages)} failed: {error}")
             return Applied(1, (f"step {number} failed: {stage.title}",), steps_done=number - 1)
+    if complaints := tuple(strangers(journal, plan.compared) if plan.reach else ()):
+        say(" ".join(complaints))
+        return Applied(1, complaints, steps_done=len(plan.stages))
     return None
 
 

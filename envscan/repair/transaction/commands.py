@@ -13,6 +13,7 @@ from pathlib import Path
 from envscan import repair
 from envscan.model.errors import ScanError
 from envscan.model.redact.secrets import MASK, without_secrets
+from envscan.model.shells import Action
 from envscan.repair.disk import Disk
 from envscan.system import interruptions
 
@@ -24,6 +25,12 @@ def own(*arguments: str) -> tuple[str, ...]:
     home = str(Path(os.path.abspath(repair.__file__)).parents[2])
     found_by_user = home in (site.USER_SITE, *os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return (sys.executable, "-B" if found_by_user else "-IB", "-m", repair.__name__, *arguments)
+
+
+def masking(action: Action) -> Action:
+    """The same action, through `run`: an installer prints its index's URL, with any token in its path."""
+    is_bare = action.kind == "run" and action.arguments[: len(own())] != own()
+    return Action("run", own("run", "--", *action.arguments)) if is_bare else action
 
 
 def with_credentials(command: Sequence[str], files: Sequence[str]) -> list[str]:
@@ -43,7 +50,8 @@ def with_credentials(command: Sequence[str], files: Sequence[str]) -> list[str]:
 
 def run(command: Sequence[str], variables: Mapping[str, str], folder: str, lock: int | None = None) -> int:
     """If this is interrupted, the command and its children have ended by the time it returns."""
-    import psutil
+    with suppress(ImportError):  # now, and if possible: it may be the very package that is replaced
+        import psutil
 
     program = shutil.which(command[0], path=variables.get("PATH")) or command[0]
     process = None
@@ -71,6 +79,8 @@ def run(command: Sequence[str], variables: Mapping[str, str], folder: str, lock:
     finally:
         with interruptions.postponed():
             if process and process.poll() is None:
+                import psutil
+
                 family = psutil.Process(process.pid).children(recursive=True)
                 process.kill()
                 for member in family:

@@ -77,7 +77,7 @@ class Journal:
         reach = reach._replace(renames=[pair for pair in reach.renames if not os.path.lexists(pair[1])])
         try:
             os.mkdir(folder, 0o700)
-            files = trees.keep(self._walk(reach), self._kept, reach.overwritten)
+            files = trees.keep(self._walk(reach), self.kept, reach.overwritten)
             _flush(folder)
             self._write("before", {"prefix": self.prefix, "reach": reach, "files": files})
         except OSError as error:
@@ -88,12 +88,17 @@ class Journal:
         finally:
             self._drop_if_unused()
 
+    def written(self) -> list[str]:
+        """The paths that are new or changed since all was kept."""
+        reach, before = self._before()
+        return [path for path, now in self._walk(reach) if before.get(path) != now]
+
     def seal(self) -> None:
         """Note what the repair changed, and drop the other copies."""
         reach, before = self._before()
         changed = _changed(before, dict(self._walk(reach)))
         self._write("after", changed)
-        wanted = set(map(self._kept, changed))
+        wanted = set(map(self.kept, changed))
         for path, entry in reversed(list(trees.walk([os.path.join(self.latest(), "files")]))):
             with suppress(OSError):  # a folder that still holds something
                 if stat.S_ISDIR(entry.mode):
@@ -127,7 +132,7 @@ class Journal:
                 os.makedirs(os.path.dirname(target := self._place(rescued)(path)), exist_ok=True)
                 shutil.move(path, target)
 
-        lost = trees.put_back(before, paths, self._kept, clear)
+        lost = trees.put_back(before, paths, self.kept, clear)
         for old, new in reversed(reach.renames):
             if os.path.lexists(new):
                 if os.path.lexists(old):
@@ -159,7 +164,7 @@ class Journal:
         return trees.walk(reach.roots, {os.path.join(self.prefix, name) for name in _SPARED})
 
     @property
-    def _kept(self) -> trees.Locate:
+    def kept(self) -> trees.Locate:
         return self._place(os.path.join(self.latest(), "files"))
 
     def _place(self, folder: str) -> trees.Locate:

@@ -13,7 +13,7 @@ from envscan.formats.record import Recorded, sha256_of, size_of
 from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap, Role
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.wording import listed
-from envscan.sources.python.integrity.files import is_binary, is_whole, matches, role_of
+from envscan.sources.python.integrity.files import is_binary, is_garbled, is_whole, matches, role_of
 from envscan.sources.python.integrity.manifests import Manifest, manifests_of
 from envscan.system.inputs import Inputs
 
@@ -106,7 +106,8 @@ def _altered(inputs: Inputs, path: str, recorded: Recorded, role: Role) -> Damag
     status = inputs.stat(path)
     size, recorded_size = status.st_size if status else 0, size_of(recorded) or 0
     cut = size < recorded_size and not is_whole(inputs, path)
-    return DamagedFile(path, "cut" if cut else "changed", size, recorded_size, role)
+    garbled = size == recorded_size and is_garbled(inputs, path)
+    return DamagedFile(path, "cut" if cut else "changed", size, recorded_size, role, garbled)
 
 
 def _summary(

@@ -48,6 +48,13 @@ def is_whole(inputs: Inputs, path: str) -> bool:
     return True
 
 
+def is_garbled(inputs: Inputs, path: str) -> bool:
+    """Whether it is other than what a text editor leaves."""
+    if is_binary(path) or (content := inputs.map(path)) is None:
+        return is_binary(path)
+    return content.find(b"\0") >= 0 or (path.endswith(".py") and not _parses(content[:]))
+
+
 def _parses(source: bytes) -> bool:
     from envscan.formats.python.parser import parse
 
