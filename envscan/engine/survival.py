@@ -45,4 +45,6 @@ def _is_skipped(guarded: Guarded, results: Mapping[Trial, TrialResult]) -> bool:
 def _is_caught(guarded: Guarded, result: TrialResult | None, fault: Fault) -> bool:
     """After an import that passes, the fault is still to come. A crash raises nothing."""
     untried = result is None or result.outcome == "not tried"
+    if untried and guarded.follows and guarded.trial.module.partition(".")[0] not in fault.modules:
+        return False
     return catches(guarded.handlers, fault.raises if result is None or untried else result.raised)

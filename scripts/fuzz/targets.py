@@ -89,7 +89,7 @@ def source(data: bytes) -> None:
     patterns.bound_at_top(text, imports)
     for question in "bound_in_blocks has_getattr fills_its_namespace has_finder discovered_suffix".split():
         getattr(patterns, question)(text)
-    patterns.count_path_edits(text, ())
+    patterns.edits_path(text, ())
     literals(text)
     list(parser.literal_calls(data))
     outline_of(data)
@@ -109,7 +109,7 @@ def notebooks(data: bytes) -> None:
     except ValueError:
         cells = [data.decode(errors="replace")]  # few mutations leave JSON whole
     for cell in cells:
-        notebook.changes_what_is_importable(cell)
+        notebook.as_python(cell)
     if tree := notebook.tree(cells):
         flow.in_program(tree)
         sys_path.PathEdits(tree, "/project/job.ipynb", "/project", str, str)

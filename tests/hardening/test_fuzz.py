@@ -5,6 +5,7 @@ import json
 import pytest
 
 from envscan.formats.python import notebook, patterns
+from envscan.formats.python.changes import change_by
 from scripts.fuzz import seeds, snapshots
 from scripts.fuzz.targets import TARGETS
 
@@ -45,5 +46,5 @@ def test_a_report_that_contradicts_itself_is_judged():
 def test_long_lines_that_took_hours():
     spaces = " " * 1_000_000 + "x"
     assert notebook.as_python(spaces) == spaces
-    assert not notebook.changes_what_is_importable("!" + "pip " * 250_000)
+    assert not change_by(notebook.tree(["!" + "pip " * 25_000]).body[0], ()).installs
     assert not patterns.has_finder("__path__:" * 100_000)

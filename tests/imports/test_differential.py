@@ -237,3 +237,52 @@ def test_launchers_that_add_the_working_folder(env, line, path):
         [*line.split(), "bin/job.py"], env.variables | {"PYTHONPATH": "x"}, str(env.project)
     )
     assert target.variables["PYTHONPATH"] == path.replace(".", str(env.project)).replace(":", os.pathsep)
+
+
+def tried(then, handler="HAS = False"):
+    return f"try:\n    import bad\n    HAS = True\nexcept ImportError:\n    {handler}\n{then}"
+
+
+# Python is asked to echo the install, so a job that needs one to work is not here.
+INSTALL = "os.system('echo pip install -q %s')\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "runs"),
+    [
+        ("sys.path.append(os.getenv('ROOT', '.'))\nimport torch", False),
+        ("sys.path.append(os.environ.get('ROOT') or 'lib')\nimport inner", True),
+        ("os.environ['ROOT'] = 'lib'\nsys.path.append(os.getenv('ROOT', '.'))\nimport inner", True),
+        ("sys.path.append(os.path.expanduser('~/code'))\nimport torch", False),
+        ("sys.path.insert(0, os.path.split(os.path.realpath(__file__))[0])\nimport torch", False),
+        ("import torch\nsys.path.append(sys.argv[0])", False),
+        ("def add():\n    sys.path.append('LIB'.lower())\n    return 1\nif add():\n    import inner", True),
+        ("def setup():\n    " + INSTALL % "foo" + "import torch", False),
+        ("import torch\n" + INSTALL % "torch", False),
+        (INSTALL % "six transformers==4.40" + "import torch", False),
+        ("with open('made.py', 'w'):\n    pass\nimport made", True),
+        (tried("if HAS:\n    from bad import name"), True),
+        (tried("else:\n    import bad.part"), True),
+        (
+            tried(
+                "def f():\n    if bad is None:\n        return\n    import bad.part as p\nf()", "bad = None"
+            ),
+            True,
+        ),
+        (tried("if not HAS:\n    from bad import name"), False),
+        (tried("else:\n    import bad").replace("bad", "good", 1), False),
+        ("with open(__file__) as f:\n    import gone", False),
+        ("import unittest\nwith unittest.TestCase().assertRaises(ImportError):\n    import gone", True),
+        ("class T(dict):\n    def __init__(self):\n        import gone\nT()", False),
+        ("class T(dict):\n    def __init__(self):\n        import gone\nkind = T", True),
+        ("from __future__ import annotations", False),
+        ("return 1", False),
+        ("from os import process_cpu_count", None),
+        ("from os import getcwd, getcwdu", False),
+    ],
+)
+def test_what_is_sure_to_run_and_what_may_mend_it(env, code, runs):
+    env.install("good")
+    env.install("bad", files={"bad/__init__.py": "from good import gone", "bad/part.py": ""})
+    files(env, {"job.py": f"import os, sys\n{code}", "lib/inner.py": ""})
+    agree(env, "job.py", runs=runs)

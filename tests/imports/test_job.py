@@ -149,3 +149,24 @@ def test_checkout_is_a_fault_only_when_it_is_not_built(env):
     assert shadowing(env.scan()) == {("lib",): "info"}
     write(env.project / "lib/a.py", "import lib._version")
     assert shadowing(env.scan()) == {("lib",): "error"}
+
+
+@pytest.mark.parametrize(
+    ("cells", "severity"),
+    [
+        (["!pip install -q six 2>/dev/null", "import torch"], "error"),
+        (["import torch", "%pip install torch"], "error"),
+        (["%%bash\npip install ultralytics", "import torch"], "warning"),
+        (["!pip install 'transformers[torch]'", "import torch"], "warning"),
+        (["!pip install -r requirements.txt", "import torch"], "warning"),
+        (["!pip install pyyaml", "import yaml"], "warning"),
+        (["!wget example.org/m.py", "import m"], "warning"),
+        (["%%writefile m.py\nif __name__ == '__main__':\n    import gone", "import m"], None),
+        (["%%writefile m.py\nimport gone", "from m import X"], "error"),
+        (["import m", "%%writefile m.py\nX = 1"], "error"),
+    ],
+)
+def test_notebook_excuses_what_it_may_supply_in_time(env, cells, severity):
+    notebook = json.dumps({"cells": [{"cell_type": "code", "source": each} for each in cells]})
+    found = problems(scan_script(env, notebook, "job.ipynb")).values()
+    assert [each.severity for each in found] == ([severity] if severity else [])

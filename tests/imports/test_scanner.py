@@ -116,9 +116,10 @@ def test_conditions_are_decided_for_the_target(condition, value):
 
 def test_notebook_magics_become_python():
     assert (
-        notebook.as_python("if x:\n    !ls\nout = %time f()\nimport a") == "if x:\n    pass\npass\nimport a"
+        notebook.as_python("if x:\n    !ls\nout = %time f()\nimport a")
+        == "if x:\n    get_ipython().system('!ls')\nget_ipython().system('out = %time f()')\nimport a"
     )
-    assert notebook.as_python("%%bash\nimport a") == ""
+    assert notebook.as_python("%%sql\nimport a") == "get_ipython().system('%%sql')"
 
 
 def test_outline_tells_what_a_module_defines_and_needs():

@@ -17,6 +17,10 @@ _Block = tuple[list[ast.stmt], Guard]
 _Statement = tuple[ast.stmt, Guard]
 
 _AS_PROGRAM = (Branch("if", "__name__ == '__main__'"), Branch("if", "'__main__' == __name__"))
+_SWALLOWS = re.compile(
+    "suppress|raises|option|ignor|try|catch|except|error|fail|safe|silen|swallow|skip|guard|maybe|attempt"
+    r"|import|modul|mock|patch|path|stack|chdir|cwd|\.cd$|push|working|\.$"
+)
 _MAX_BRANCHES = 256  # around one statement; each `elif` counts those before it
 _GUARDS_APART = 4  # a function that is reached in more ways than this is taken to run, perhaps
 
@@ -34,10 +38,12 @@ def at_import(tree: ast.Module) -> Asked:
 def in_program(tree: ast.Module, plain_decorators: Container[str] = ()) -> Asked:
     """Functions too. `plain_decorators` run a function when it is called, and not otherwise."""
     program = _Program(tree, plain_decorators)
-    statements = list(program.statements())
-    return _asked(
-        program.survey, program.statements() if program.drop_futile_guards(statements) else statements
-    )
+    return _asked(program.survey, program.settled())
+
+
+def statements_in_program(tree: ast.Module, plain_decorators: Container[str]) -> list[_Statement]:
+    """In the order in which they may first run; last come those that only another file can call."""
+    return _Program(tree, plain_decorators).settled()
 
 
 def statements_at_import(tree: ast.Module) -> Iterator[_Statement]:
@@ -67,22 +73,73 @@ class _Program:
         self._switches: dict[str, bool] = {}
         self._futile: set[ast.stmt] = set()
         self._known: dict[ast.stmt, list[_Block]] = {}  # a function is gone through once for each guard
+        self._flags: dict[str, Guard] = {}
+        self._defined = {node.name for node in self.survey.effects if isinstance(node, DEFINITIONS)}
+        for node in self.survey.effects:
+            if isinstance(node, ast.Try):
+                self._note_flags(node)
         for node in tree.body:
             match node:
-                case ast.FunctionDef(name) | ast.ClassDef(name, [], []) if len(self.survey.bound[name]) == 1:
+                case ast.FunctionDef(name) | ast.ClassDef(name) if len(self.survey.bound[name]) == 1:
                     is_plain = all(
                         text(each).partition("(")[0] in plain_decorators for each in node.decorator_list
                     )
+                    if is_plain and isinstance(node, ast.ClassDef):
+                        self._note_constructor(node)
+                        is_plain = not (node.bases or node.keywords)
                     if is_plain and not name.lower().startswith(("test", "__")):
                         self._definitions[name] = node
                 case ast.Assign([ast.Name(name)], ast.Constant(value)) if len(self.survey.bound[name]) == 1:
                     self._switches |= {} if self.survey.computes_names else {name: bool(value)}
 
+    def settled(self) -> list[_Statement]:
+        statements = list(self.statements())
+        return list(self.statements()) if self.drop_futile_guards(statements) else statements
+
+    def _note_constructor(self, node: ast.ClassDef) -> None:
+        """It is kept under the name `Class()`."""
+        methods: dict[str, ast.stmt] = {each.name: each for each in node.body if isinstance(each, FUNCTIONS)}
+        inherited = self._definitions.get(f"{text(node.bases[0])}()") if node.bases else None
+        init = methods.get("__init__", inherited)
+        if isinstance(init, ast.FunctionDef) and not (
+            init.decorator_list or node.keywords or "__new__" in methods
+        ):
+            self._definitions[f"{node.name}()"] = init
+
+    def _note_flags(self, node: ast.Try) -> None:
+        """The names that are true only where its imports have passed."""
+        handling = [each for handler in node.handlers for each in handler.body]
+        cleared, kept = _assigned(handling, False), _assigned(handling, True)
+        for name in (cleared | _assigned([*node.body[1:], *node.orelse], True)) - kept:
+            if len(self.survey.bound[name]) <= 2 + (name in cleared) and (after := _after(node)):
+                self._flags[name] = after
+
+    def _flagged(self, test: ast.expr, holds: bool) -> Guard:
+        """The imports that have passed where the test comes out so."""
+        match test:
+            case ast.Name(name) if holds:
+                return self._flags.get(name, ())
+            case ast.UnaryOp(ast.Not(), inner):
+                return self._flagged(inner, not holds)
+            case ast.Compare(inner, [ast.Is() | ast.IsNot() as how], [ast.Constant(None)]):
+                is_cleared = None in self.survey.bound.get(last_name(inner), ())
+                return self._flagged(inner, holds == isinstance(how, ast.IsNot)) if is_cleared else ()
+            case ast.BoolOp(how, parts) if isinstance(how, ast.And) == holds:
+                return tuple(each for part in parts for each in self._flagged(part, holds))
+        return ()
+
+    def _may_swallow(self, manager: ast.expr) -> bool:
+        """Or make a module importable. One that the file defines, or keeps in a variable, may do anything."""
+        if not isinstance(manager, ast.Call) or last_name(manager.func) in self._defined:
+            return True
+        owner = getattr(manager.func, "value", manager)
+        return bool(_SWALLOWS.search(f"{last_name(owner)}.{last_name(manager.func)}".lower()))
+
     def statements(self) -> Iterator[_Statement]:
         """A statement may come several times."""
         entered: dict[str, set[Guard]] = {name: set() for name in self._definitions}
         pending = list(self._run(self._tree.body, ()))[::-1]
-        outside = list(self._definitions)
+        outside = list(filter(str.isidentifier, self._definitions))
         while pending or outside:
             if pending:
                 node, guard = pending.pop()
@@ -90,14 +147,15 @@ class _Program:
                 blocks, calls = self._inside(node, guard), self._calls(node, guard)
             else:
                 blocks, calls = [], {(name := outside.pop()): (Branch("outside", name), MAYBE)}
+            called: list[_Block] = []
             for name, guard in calls.items():
                 guard, seen = tuple(dict.fromkeys(guard)), entered[name]
                 if not _is_sure(guard) and (len(seen) >= _GUARDS_APART or seen & {(), (MAYBE,)}):
                     guard = () if () in seen else (MAYBE,)
                 if guard not in seen:
                     seen.add(guard)
-                    blocks += [(body, guard) for body in _deferred(self._definitions[name])]
-            pending += reversed([each for block in blocks for each in self._run(*block)])
+                    called += [(body, guard) for body in _deferred(self._definitions[name])]
+            pending += reversed([each for block in (*called, *blocks) for each in self._run(*block)])
 
     def drop_futile_guards(self, statements: list[_Statement]) -> bool:
         """A `try` does not save a program that goes on to use what it failed to import."""
@@ -150,8 +208,13 @@ class _Program:
                 taken = self._switches[name] != isinstance(node.test, ast.Name)
                 for at, (body, guard) in enumerate(blocks):
                     blocks[at] = body, () if at == taken else (Branch("outside", name), *guard)
-            case ast.Try(body, handlers):
-                caught = [name for each in handlers for name in _exceptions(each.type, _may_give_up(each))]
+            case ast.If(test) if self._flags:
+                blocks = [
+                    (body, guard + self._flagged(test, not at)) for at, (body, guard) in enumerate(blocks)
+                ]
+            case ast.Try(body, handlers, orelse):
+                caught = _caught(node)
+                blocks[-2] = orelse, blocks[-2][1] + (_after(node) if orelse else ())
                 guard = (Branch("catches", ",".join(caught), _number(node)), *blocks[0][1])
                 blocks[0] = body, guard if caught else ()
                 if tried := _only_imports(body):
@@ -162,6 +225,8 @@ class _Program:
             ):
                 caught = _exceptions(ast.Tuple(kinds), False)
                 return [(body, (Branch("catches", ",".join(caught), _number(node)), *blocks[0][1]))]
+            case ast.With(items, body) if not any(self._may_swallow(each.context_expr) for each in items):
+                return [(body, ())]
         return blocks
 
     def _calls(self, node: ast.stmt, guard: Guard) -> dict[str, Guard]:
@@ -174,7 +239,8 @@ class _Program:
                 if isinstance(called, FUNCTIONS) and called not in self.survey.yielding
                 else _later(guard)
             )
-        return calls
+        constructed = (f"{name}()" for name in sorted(effects.calls))
+        return calls | {name: guard for name in constructed if name in self._definitions}
 
 
 def _blocks(node: ast.stmt) -> list[_Block]:
@@ -214,7 +280,7 @@ def _later(guard: Guard) -> Guard:
 
 
 def _is_sure(guard: Guard) -> bool:
-    return all(each in _AS_PROGRAM for each in guard)
+    return all(each in _AS_PROGRAM or each.kind == "after" for each in guard)
 
 
 def _ends(node: ast.AST) -> bool:
@@ -231,6 +297,26 @@ def _may_give_up(handler: ast.ExceptHandler) -> bool:
         or (isinstance(each, ast.Call) and text(each.func).endswith(("parser.error", ".exit")))
         for each in ast.walk(handler)
     )
+
+
+def _caught(node: ast.Try) -> list[str]:
+    return [name for each in node.handlers for name in _exceptions(each.type, _may_give_up(each))]
+
+
+def _after(node: ast.Try) -> Guard:
+    tried = [name for each in node.body for name in _only_imports([each]) if not name.endswith("*")]
+    return (Branch("after", ",".join(tried), ",".join(_caught(node))),) if tried and node.handlers else ()
+
+
+def _assigned(body: list[ast.stmt], truth: bool) -> set[str]:
+    """The names that are given a constant of that truth value."""
+    assignments = (each for each in body if isinstance(each, ast.Assign))
+    return {
+        last_name(target)
+        for each in assignments
+        if isinstance(each.value, ast.Constant) and bool(each.value.value) == truth
+        for target in each.targets
+    }
 
 
 def _exceptions(handled: ast.expr | None, gives_up: bool) -> list[str]:

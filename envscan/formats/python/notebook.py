@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Iterator
 from textwrap import dedent
 
 from envscan.formats.python import parser, scanner
@@ -11,13 +12,12 @@ MAX_BYTES = 256 << 20  # outputs count, and GitHub takes files of up to 100 MiB
 
 # Cell magics whose body is still Python.
 _PYTHON_CELLS = re.compile(r"%%(?:time|timeit|capture|prun)\b")
+_SHELL_CELLS = re.compile(r"%%(?:bash|sh|shell|script|system|sx)\b")
 _MAGIC = re.compile(
     r"^([ \t]*)(?:\w[\w, ]*= *)?[%!](?![ =]).*(?:\\\n.*)*|^([ \t]*)(?:! .*|\?.*|[\w.]+\?\??)$", re.M
 )
 _PROMPT = re.compile(r"^(?:>>>|\.\.\.|In \[\d+\]:| +\.\.\.:) ", re.M)  # IPython drops them from a paste
-_INSTALLS = re.compile(
-    r"^[ \t]*[%!].{0,500}\b(?:pip3?|conda|mamba|micromamba|uv)\b.{0,500}\b(?:install|add)\b|^%cd\b", re.M
-)
+_WRITES = re.compile(r"\s*%%(?:write)?file +(?:\./)?(\w+)\.py *\n")
 _START = re.compile(rb'[^\w#"\'{]*\{\s*"(?:cells|metadata|nbformat\w*|worksheets)"\s*:')
 
 
@@ -43,14 +43,35 @@ def tree(cells: list[str]) -> ast.Module | None:
     if parser.is_too_long("\n".join(cells).encode(errors="replace")):
         return None
     body: list[ast.stmt] = []
+    written: dict[str, list[ast.stmt]] = {}
     for number, cell in enumerate(cells, 1):
-        parsed = _cell_tree(cell.replace("\r\n", "\n"))
-        if parsed is None:
+        cell = cell.replace("\r\n", "\n")
+        writes = _WRITES.match(cell)
+        parsed, module = _cell_tree(cell), _cell_tree(cell[writes.end() :] if writes else "")
+        if parsed is None or module is None:
             return None
-        for node in ast.walk(parsed):
+        for node in (*ast.walk(parsed), *ast.walk(module)):
             vars(node)["lineno"] = number
-        body += parsed.body
+        if writes:
+            is_main = ("__main__" in parser.text(getattr(each, "test", None)) for each in module.body)
+            written[writes[1]] = [each for each in module.body if not next(is_main)]
+        body += _with_written(parsed.body, written)
     return ast.Module(body, [])
+
+
+def _with_written(body: list[ast.stmt], written: dict[str, list[ast.stmt]]) -> Iterator[ast.stmt]:
+    """A module that an earlier cell wrote stands in place of its first import."""
+    pending = body[::-1]
+    while pending:
+        node = pending.pop()
+        modules = [each.module for each in parser.imports_of(node) if each.module in written]
+        for name in modules:
+            pending += reversed(written[name])
+            written[name] = []
+        if isinstance(node, ast.Import):
+            node.names = [each for each in node.names if each.name not in modules]
+        if isinstance(node, ast.Import) or not modules:
+            yield node
 
 
 def _cell_tree(cell: str) -> ast.Module | None:
@@ -67,16 +88,21 @@ def _cell_tree(cell: str) -> ast.Module | None:
                 for each in scanner.scan(source.encode(errors="replace"))
                 if not each.guard
             )
-            return ast.Module([each.body[0] for each in trees if isinstance(each, ast.Module)], [])
+            magics = (parser.parse(_command(each[0].strip())) for each in _MAGIC.finditer(cell))
+            return ast.Module(
+                [each.body[0] for each in (*magics, *trees) if isinstance(each, ast.Module)], []
+            )
     return parsed
 
 
 def as_python(cell: str) -> str:
-    """The cell with `pass` for each line of IPython's own; empty if it is in another language."""
+    """The cell with a call for each line of IPython's own, or for all of it if it is in another language."""
     if cell.lstrip().startswith("%%") and not _PYTHON_CELLS.match(cell.lstrip()):
-        return ""
-    return _MAGIC.sub(lambda line: f"{line[1] or line[2] or ''}pass", cell)
+        return _command(
+            cell.lstrip() if _SHELL_CELLS.match(cell.lstrip()) else cell.lstrip().partition("\n")[0]
+        )
+    return _MAGIC.sub(lambda line: (line[1] or line[2] or "") + _command(line[0].strip()), cell)
 
 
-def changes_what_is_importable(cell: str) -> bool:
-    return bool(_INSTALLS.search(cell))
+def _command(line: str) -> str:
+    return f"get_ipython().system({line!a})"

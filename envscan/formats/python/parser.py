@@ -35,6 +35,17 @@ def parse(source: bytes | str, grammar: tuple[int, int] | None = None) -> ast.Mo
         return None
 
 
+def compiler_error(tree: ast.Module) -> SyntaxError | None:
+    """What the grammar allows and the compiler does not, such as `return` outside a function."""
+    try:
+        with warnings.catch_warnings(), suppress(RecursionError, MemoryError, ValueError):
+            warnings.simplefilter("ignore")
+            compile(tree, "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    return None
+
+
 def expression(source: str) -> ast.expr | None:
     match parse(source):
         case ast.Module([ast.Expr(value)]):

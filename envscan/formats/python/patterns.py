@@ -29,7 +29,6 @@ _FINDER_TRICKS = re.compile(
 _PATH_EDIT = (
     r"sys\.path(?:\.(?:insert|append|extend)\b| *\+?=[^=]|\[.{1,200}\] *=[^=])|addsitedir"
     r"|from sys import .*\bpath\b|sys\.(?:meta_path|path_hooks)"
-    r"|(?:system|call|run|Popen)\(.{0,200}\bpip3?\W{1,5}install"
 )
 
 
@@ -73,12 +72,12 @@ def registers_any_child(statement: str) -> bool:
     return registers_modules(statement) and not re.search(r"""\.\w+["'] *[],]|\w\.\w+\.[{%"']""", statement)
 
 
-def count_path_edits(text: str, helpers: Sequence[str]) -> int:
+def edits_path(text: str, helpers: Sequence[str]) -> bool:
     """`helpers` are the packages that edit sys.path for whoever uses them."""
-    if not any(word in text for word in ("sys", "addsitedir", "install", *helpers)):
-        return 0
+    if not any(word in text for word in ("sys", "addsitedir", *helpers)):
+        return False
     pattern = re.compile("|".join((_PATH_EDIT, *map(re.escape, helpers))))
-    return len(pattern.findall(re.sub(r"(?m)^[ \t]*#.*", "", text))) if pattern.search(text) else 0
+    return bool(pattern.search(text) and pattern.search(re.sub(r"(?m)^[ \t]*#.*", "", text)))
 
 
 def sets_attribute(text: str, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -28,13 +29,12 @@ class PathEdits:
         self._working_folder, self._real_path, self._variable = working_folder, real_path, variable
         self._functions = {each.name: each for each in tree.body if isinstance(each, ast.FunctionDef)}
         self._calls = 0
-        self._understood: dict[ast.AST, bool] = {}
+        self.folders: dict[ast.stmt, list[str] | None] = {}  # of each edit; None unless all are known
         self._globals: dict[str, Any] = {"__file__": file}
         try:
             self.steps = list(self._run(tree.body, self._globals, ()))  # in the order that they happen
         except RecursionError:
-            self.steps, self._understood = [], {}
-        self.understood = sum(self._understood.values())  # how many edits have all their folders in `steps`
+            self.steps, self.folders = [], {}
 
     def _run(
         self, body: list[ast.stmt], names: dict[str, Any], calling: tuple[str, ...]
@@ -63,9 +63,12 @@ class PathEdits:
                 case _ if edit := _edit(node):
                     first, folders = edit[0], self._value(edit[1], names)
                     known = isinstance(folders, list) and all(isinstance(each, str) for each in folders)
-                    self._understood[node] = known and self._understood.get(node, True)
-                    for folder in (folders[::-1] if first else folders) if known else ():
-                        yield PathEdit(self._absolute(folder), first)
+                    added, earlier = (
+                        list(map(self._absolute, folders if known else ())),
+                        self.folders.get(node, []),
+                    )
+                    self.folders[node] = earlier + added if known and earlier is not None else None
+                    yield from (PathEdit(each, first) for each in (added[::-1] if first else added))
                 case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)) if node.value:
                     names[name] = self._value(node.value, names)
                 case ast.Assign() | ast.AugAssign():
@@ -103,6 +106,22 @@ class PathEdits:
                 return os.path.normpath(os.path.join(value(path), *[os.pardir] * (up + 1)))
             case ast.Subscript(ast.Attribute(_, "environ"), name_node):
                 return self._variable(value(name_node) + "")
+            case ast.Subscript(ast.Call(function, [path]), ast.Constant(0)) if text(function).endswith(
+                "path.split"
+            ):
+                return os.path.split(value(path))[0]
+            case ast.Call(function, [name_node, *default]) if text(function).endswith(
+                ("getenv", "environ.get")
+            ):
+                default += [each.value for each in node.keywords]
+                found = self._variable(value(name_node) + "")
+                return value(default[0]) if found is None and default else found
+            case ast.BoolOp(ast.Or(), [ast.Call(function, [name_node]), default]) if text(function).endswith(
+                ("getenv", "environ.get")
+            ):
+                return self._variable(value(name_node) + "") or value(default)
+            case ast.Call(ast.Attribute(path, "expanduser"), []):
+                return self._call("expanduser", [value(path)])
             case ast.Call(
                 ast.Attribute(path, "resolve" | "absolute" | "joinpath" | "as_posix" as name), given
             ):
@@ -116,11 +135,17 @@ class PathEdits:
             return self._working_folder
         if name in ("join", "joinpath", "Path", "PurePath", "str", "fspath", "as_posix"):
             return str(os.path.join(*given or [""]))
+        if name in ("home", "expanduser"):
+            head, slash, rest = "".join(given or "~").partition("/")
+            home = self._variable("HOME") if head == "~" else None if head.startswith("~") else head
+            return None if home is None else home + slash + rest
+        if name == "expandvars":
+            return re.sub(r"\$\{?(\w+)\}?", lambda each: self._variable(each[1]) or each[0], given[0])
         if name in ("abspath", "absolute"):
             return self._absolute(*given)
         if name in ("realpath", "resolve"):
             return self._real_path(self._absolute(*given))
-        return str(getattr(os.path, name)(*given)) if name in ("dirname", "normpath") else None
+        return str(getattr(os.path, name)(*given)) if name in ("dirname", "basename", "normpath") else None
 
     def _absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._working_folder, path))

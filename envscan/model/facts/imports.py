@@ -29,6 +29,7 @@ class Guarded(NamedTuple):
     handlers: tuple[str, ...] = ()  # for each `try` around it, the exceptions in order; `!` where it gives up
     instead_of: tuple[Trial, ...] = ()  # it runs only if one of these fails
     modules: tuple[str, ...] = ()  # top-level modules that it comes to, and no unguarded import does
+    follows: bool = False  # it is not `trial` itself, but runs only where that has passed
 
 
 def catches(handlers: Iterable[str], raised: Sequence[str]) -> bool:

@@ -14,6 +14,7 @@ class Branch(NamedTuple):
         # In the user's own files only:
         "catches",  # a `try` with the exceptions `subject`, in order; `!` marks those at which it gives up
         "instead",  # one of the imports `subject`, each `module` or `module:name`, has failed
+        "after",  # the imports `subject` have passed, in a `try` with the exceptions `block`
         "outside",  # another file, or a computed name, uses the function or switch `subject`
     ]
     subject: str = ""

@@ -51,12 +51,8 @@ class SourceFiles:
         )
 
     def changes_path(self, path: str) -> bool:
-        if self.is_notebook(path) and notebook.changes_what_is_importable(self.text(path)):
-            return True
-        return self._inputs.fact("edits path", path, lambda _: bool(self.path_edits(path)))
-
-    def path_edits(self, path: str) -> int:
-        return patterns.count_path_edits(self.text(path), self._tables["edit_the_path"])
+        helpers = self._tables["edit_the_path"]
+        return self._inputs.fact("edits path", path, lambda _: patterns.edits_path(self.text(path), helpers))
 
     def _text(self, path: str) -> str:
         if not path.endswith(".py") and self.is_notebook(path):
@@ -131,7 +127,9 @@ class SourceFiles:
             imports = [] if self.is_notebook(path) else scanner.scan(data)
             return SourceFile(imports, syntax_error=_syntax_error(tree), past_limit=tree is None)
         imports, reads = flow.in_program(tree, self._tables["plain_decorators"])
-        return SourceFile(imports, list({each[:3]: each for each in reversed(reads)}.values()))
+        reads = list({each[:3]: each for each in reversed(reads)}.values())
+        refusal = None if self.is_notebook(path) else parser.compiler_error(tree)  # IPython allows more
+        return SourceFile(imports, reads, syntax_error=_syntax_error(refusal))
 
 
 def _from_json(rows: list[Any]) -> list[Import]:

@@ -142,7 +142,7 @@ class Graph:
             return SURE if self.own_files.may_use(branch.subject, module.path) else NEVER
         if branch.kind == "fallback" and branch.block in failing:
             return LIKELY
-        return SURE if branch.kind in ("catches", "instead") else POSSIBLE
+        return SURE if branch.kind in ("catches", "instead", "after") else POSSIBLE
 
     def _decide(self, branch: Branch, is_program: bool) -> int:
         known = {**self._known, "__name__": "__main__"} if is_program else self._known

@@ -9,6 +9,7 @@ from envscan.sources.python.imports.graph import LIKELY
 from envscan.sources.python.imports.walk import Walk
 
 _WAYS_APART = 16  # a file that is imported under more sets of handlers than this is taken to be under none
+_FOLLOWS = Branch("after")
 
 
 class JobGuards:
@@ -31,7 +32,7 @@ class JobGuards:
                 )
                 instead_of = tuple(Trial(module, name=name) for module, _, name in choices)
                 modules = tuple(sorted(self._tops(nodes) - self.unguarded))
-                guarded = Guarded(trial, handlers_of(tries), instead_of, modules)
+                guarded = Guarded(trial, handlers_of(tries), instead_of, modules, _FOLLOWS in tries)
                 self.reached.setdefault(guarded, set()).update(nodes)
 
     def around(self, nodes: Sequence[str]) -> tuple[Guarded, ...]:
@@ -62,16 +63,31 @@ class JobGuards:
                 ("catches", last.block) for guard in absent for last in guard[-1:] if last.kind == "fallback"
             }
             for target, trial, guard in node.links:
-                own = (each for each in guard if each.kind in ("catches", "instead"))
+                own = (each for each in guard if each.kind in ("catches", "instead", "after"))
                 tries = inherited | {each for each in own if (each.kind, each.block) not in futile}
                 if not graph.node(target).own:
-                    yield target, trial, tries
+                    yield target, *self._as_tried(trial, tries)
                     continue
                 seen = ways.setdefault(target, set())
                 tries = tries if len(seen) < _WAYS_APART else frozenset()
                 if tries not in seen:
                     seen.add(tries)
                     pending.append((target, tries))
+
+    def _as_tried(self, trial: Trial, tries: frozenset[Branch]) -> tuple[Trial, frozenset[Branch]]:
+        """What runs only after a guarded import has passed is spared where that one's failure is caught."""
+        graph, top = self._walk.graph, trial.module.partition(".")[0]
+        others = frozenset(each for each in tries if each.kind != "after")
+        earlier = []
+        for each in sorted(tries - others):
+            for module, _, name in (one.partition(":") for one in each.subject.split(",")):
+                found = graph.finder.find(module.partition(".")[0])
+                if not (found and (found.standard or graph.owners.is_own(found))):
+                    earlier.append((Trial(module, name=name), Branch("catches", each.block)))
+        if others or not earlier:
+            return trial, others
+        tried, handlers = min(earlier, key=lambda each: each[0].module.partition(".")[0] != top)
+        return tried, frozenset((handlers, _FOLLOWS))
 
 
 def handlers_of(guard: Iterable[Branch]) -> tuple[str, ...]:

@@ -156,6 +156,10 @@ class MissingSearch:
     def _name(self, holder: Module, name: str, failure: FailureKind) -> BrokenImport | None:
         why = self._standard.lacking.get((holder.name, name), "") if holder.standard else ""
         presence = "absent" if why else self._names.of_name(holder, name)
+        if presence == "there" and holder.standard and failure == "name":
+            is_unknown = self._standard.may_lack(holder.name, name)
+            is_spelled = is_unknown and holder.kind == "source" and name in self._files.text(holder.path)
+            presence = "doubtful" if is_unknown and not is_spelled else presence
         if presence == "there":
             return None
         if holder.standard:

@@ -1,5 +1,6 @@
 """The job's own files as a whole: what they put on sys.path, and which of their functions they name."""
 
+import ast
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -19,9 +20,7 @@ from envscan.sources.python.imports.module_owners import ModuleOwners
 _COMPUTED_NAMES = (
     r"""getattr\((?![\w.]+, *["']\w+["'])|(?<![\w.])(?:globals|locals|eval|exec)\(|vars\(\)|__dict__\["""
 )
-_MAKES_FILES = re.compile(
-    r"chdir|subprocess|os\.system|extract|unpack|clone|download|\.write|copy(?:tree|file)"
-)
+_SETS_VARIABLE = r"dotenv|putenv|environ(?:\.update|\.setdefault\(.NAME\b|\[.NAME.\] *=[^=])"
 
 
 class OwnFiles:
@@ -37,7 +36,7 @@ class OwnFiles:
         self._working_folder = next(map(os.path.dirname, notebooks), finder.inputs.working_folder)
         self.owners = ModuleOwners(finder, self._installed)
         self.added: list[PathEdit] = []
-        self.understood: set[str] = set()  # files that change the path in no other way
+        self.folders_added_by: dict[ast.stmt, list[str] | None] = {}  # None where they cannot be read
         self._paths: set[str] = set()
         self._imported: set[str] = set()  # top-level names, so far
         named = (*job.require, *job.if_installed)
@@ -83,18 +82,20 @@ class OwnFiles:
                     yield from self._import(name, note=not step.guard)
             elif self._inputs.is_folder(step.folder):
                 self._add(step, module.path)
-            elif self._inputs.stat(step.folder):  # an archive
-                self.understood.discard(module.path)
 
     def _steps(self, path: str) -> list[Import | PathEdit]:
         inputs, files = self._inputs, self.files
         is_parsed = any(each.line for each in files.own(path).imports)
         if not (is_parsed and files.changes_path(path) and (tree := files.tree(path))):
             return []
-        edits = PathEdits(tree, path, self._working_folder, inputs.real_path, inputs.variable)
-        makes_files = _MAKES_FILES.search(files.text(path)) or files.is_notebook(path)
-        if edits.understood == files.path_edits(path) and not makes_files:
-            self.understood.add(path)
+
+        def variable(name: str) -> str | None:
+            if re.search(_SETS_VARIABLE.replace("NAME", re.escape(name)), files.text(path)):
+                raise ValueError("the job sets it")
+            return inputs.variable(name)
+
+        edits = PathEdits(tree, path, self._working_folder, inputs.real_path, variable)
+        self.folders_added_by |= edits.folders
         return edits.steps
 
     def _add(self, edit: PathEdit, by: str) -> None:

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from envscan import knowledge
 from envscan.formats.python import flow, patterns
@@ -14,6 +15,9 @@ from envscan.sources.python.imports.guards import JobGuards
 from envscan.sources.python.imports.missing import AskingNode
 from envscan.sources.python.imports.walk import JOB, Walk
 from envscan.sources.python.installed_files import read_record
+
+if TYPE_CHECKING:
+    from envscan.sources.python.imports.supplies import Supplies
 
 
 class _Route(NamedTuple):
@@ -28,6 +32,12 @@ class Predictor:
         self._nodes, self._files = walk.graph.nodes, walk.graph.files
         self._finder, self._owners = walk.graph.finder, walk.graph.owners
         self._tables = knowledge.load("imports")
+
+    @cached_property
+    def _supplies(self) -> "Supplies":
+        from envscan.sources.python.imports.supplies import Supplies  # few scans come to need it
+
+        return Supplies(self._graph, self._walk.installed)
 
     def predict(self, missing: BrokenImport, askers: Sequence[AskingNode]) -> BrokenImport | None:
         """None if nothing that is judged runs into it."""
@@ -48,7 +58,8 @@ class Predictor:
         importer = self._owners.provider(module)
         provider = self._provider(missing, importer)
         stops = [name for name in (sure if route.sure else likely) if name in walk.mains]
-        changed = self._changed_by(route.chain, missing)
+        named = missing._replace(provider=provider, importer=self._owners.package(module))
+        changed = self._changed_by(route.chain, named)
         recorded = missing.failure == "module" and self._is_recorded(missing.module, provider)
         if missing.failure == "module" and importer and importer.name == provider and not importer.editable:
             # A package that was published without a part that it imports has some way to make it.
@@ -56,7 +67,7 @@ class Predictor:
         return missing._replace(
             provider=provider,
             recorded=recorded,
-            importer=self._owners.package(module),
+            importer=named.importer,
             site=site,
             chain=tuple(name for name in route.chain if name != JOB),
             stops=tuple(dict.fromkeys([*(name for name in route.chain[:1] if name in walk.mains), *stops])),
@@ -150,10 +161,15 @@ class Predictor:
         leaf = missing.name or missing.module.rpartition(".")[2]
         holder = [missing.module] if missing.name and missing.module in self._nodes else []
         is_nowhere = missing.failure == "module" and not missing.found
+        onward = {self._nodes[name]: after for name, after in pairwise(chain)}
         for node in self._near(chain + holder) if missing.failure not in IN_THE_FILE else ():
             path = node.module.path
             is_movable = is_nowhere or (node.own and self._is_local(missing.top))
-            if is_movable and path not in self._graph.own_files.understood and self._files.changes_path(path):
+            if node.own:
+                before = onward.get(node, missing.wanted if chain[-1] in (path, node.module.name) else "")
+                if self._supplies.may_supply(node.module, missing, before, is_movable):
+                    return node
+            elif is_movable and self._files.changes_path(path):
                 return node
             text = self._files.text(path)
             if (missing.name and patterns.sets_attribute(text, leaf)) or patterns.registers_quoted(

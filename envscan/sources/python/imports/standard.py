@@ -1,6 +1,7 @@
 """What the target's standard library lacks. Its source tells, and for compiled modules, tables do."""
 
 import sys
+from importlib import import_module
 
 from envscan import knowledge
 from envscan.model.versions import numbers
@@ -18,6 +19,11 @@ class StandardLibrary:
             for module, names in modules.items()
             for name in names
         }
+
+    def may_lack(self, module: str, name: str) -> bool:
+        """Where no source shows the names: whether envscan's own Python lacks it, and no table adds it."""
+        is_added = any(name in each.get(module, ()) for each in self._tables["added_names"].values())
+        return module in self._tables["opaque"] and not is_added and not hasattr(import_module(module), name)
 
     def is_supplied(self, name: str) -> bool:
         """Whether a module without a file is there all the same."""

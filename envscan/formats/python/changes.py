@@ -1,0 +1,66 @@
+"""What one statement does that may make a module importable: an install, a new file, an edit of sys.path."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from envscan.formats.python import patterns
+from envscan.formats.python.parser import last_name, text
+
+_RUNNERS = ("system", "call", "check_call", "check_output", "run", "Popen", "popen", "run_line_magic")
+_INSTALL = re.compile(
+    r"\b(?:pip3?|conda|mamba|micromamba|uv)\b[^\n;&|]{0,200}?\s(?:install|add)\b([^\n;&|#]*)"
+)
+_NO_PACKAGE = re.compile(r"\s(?:-[fi]|--[\w-]*(?:index-url|find-links)|\d?>+)[ =]\S+|\s\d?>\S*")
+_FETCHES = re.compile(
+    r"\b(?:clone|wget|curl|gdown|unzip|tar|cp|mv|ln|mkdir|protoc|grpc_tools)\b|^%%\w*file.*"
+)
+_MOVES = re.compile(r"^%cd\b|^%run\b")
+
+
+class Change(NamedTuple):
+    edits_path: bool
+    installs: list[str]  # the installer's arguments as written; `$` stands for one that is computed
+    files: set[str]  # the words in the names of files that it may make
+    moves: bool  # to another working folder, which a notebook has on its path
+
+
+def change_by(statement: ast.stmt, path_helpers: Sequence[str]) -> Change:
+    """Not by the statements inside it."""
+    is_block = hasattr(statement, "body") or hasattr(statement, "cases")
+    heads = (each for each in ast.iter_child_nodes(statement) if isinstance(each, (ast.expr, ast.withitem)))
+    parts: list[ast.AST] = list(heads) if is_block else [statement]
+    calls = [each for part in parts for each in ast.walk(part) if isinstance(each, ast.Call)]
+    commands = [_spelled(ast.List(each.args)) for each in calls if last_name(each.func) in _RUNNERS]
+    commands = [each.replace("\\\n", " ") for each in commands]
+    source = " ".join(map(text, parts))
+    named = re.findall(r"\b(\w+)\.py['\"]", source) + list(_fetched(commands))
+    installs = (_NO_PACKAGE.sub("", listed) for each in commands for listed in _INSTALL.findall(each))
+    return Change(
+        patterns.edits_path(source, path_helpers),
+        [word.strip("'\"") for listed in installs for word in listed.split() or ["$"]],
+        set(named),
+        any(map(_MOVES.search, commands)) or any(last_name(each.func) == "chdir" for each in calls),
+    )
+
+
+def _fetched(commands: list[str]) -> Iterator[str]:
+    for command in commands:
+        for line in command.split("\n"):
+            if _FETCHES.search(line) or _MOVES.search(line):
+                yield from re.findall(r"\w+", line)
+
+
+def _spelled(node: ast.expr) -> str:
+    match node:
+        case ast.Constant(str(value)):
+            return value
+        case ast.List(items) | ast.Tuple(items):
+            return " ".join(map(_spelled, items))
+        case ast.JoinedStr(parts):
+            return "".join(map(_spelled, parts))
+        case ast.Call(ast.Attribute(command, "split"), []) | ast.Call(ast.Attribute(_, "split"), [command]):
+            return _spelled(command)
+    strings = (each.value for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return " ".join(["$", *(each for each in strings if isinstance(each, str)), "$"])
