@@ -286,3 +286,18 @@ def test_what_is_sure_to_run_and_what_may_mend_it(env, code, runs):
     env.install("bad", files={"bad/__init__.py": "from good import gone", "bad/part.py": ""})
     files(env, {"job.py": f"import os, sys\n{code}", "lib/inner.py": ""})
     agree(env, "job.py", runs=runs)
+
+
+@pytest.mark.parametrize(
+    ("job", "first", "runs"),
+    [
+        ("import ca", "import cb\nA = 1", False),
+        ("import ca", "A = 1\nimport cb", True),
+        ("import cb, ca", "import cb\nA = 1", True),
+        ("if len(__file__):\n    import cb\nimport ca", "import cb\nA = 1", True),
+        ("import ca", "def f():\n    import cb\nA = 1\nf()", True),
+    ],
+)
+def test_circular_import(env, job, first, runs):
+    files(env, {"job.py": job, "ca.py": first, "cb.py": "from ca import A"})
+    agree(env, "job.py", runs=runs)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from envscan.formats.python import flow
 from envscan.model.facts.imports import BrokenImport, FailureKind, catches, raised_by
 from envscan.model.facts.statements import MAYBE, Import
+from envscan.sources.python.imports.cycles import too_early
 from envscan.sources.python.imports.finder import Module
 from envscan.sources.python.imports.graph import LIKELY, POSSIBLE, SURE, Node, Want
 from envscan.sources.python.imports.guards import handlers_of
@@ -43,6 +44,10 @@ class MissingSearch:
             if name in self._walk.likely:
                 askers = [AskingNode(*each) for each in self._walk.importers[name]]
                 found[BrokenImport("standard library", name, part, detail="not built")] = askers
+        for script in (self._graph.nodes[name] for name in self._walk.job if name != JOB):
+            if script.module.name == "__main__" and (cycle := too_early(self._graph, script)):
+                failing = cycle[0].module
+                found[self._at(failing, "syntax", detail=cycle[1])] = [AskingNode(failing.name, SURE)]
         if named := self._walk.no_program:
             why = "it is a package without a __main__.py" if named.folders else "it is a compiled module"
             found[self._at(named, "no program", detail=why)] = [AskingNode(JOB, SURE)]
