@@ -31,16 +31,25 @@ def change_by(statement: ast.stmt, path_helpers: Sequence[str]) -> Change:
     is_block = hasattr(statement, "body") or hasattr(statement, "cases")
     heads = (each for each in ast.iter_child_nodes(statement) if isinstance(each, (ast.expr, ast.withitem)))
     parts: list[ast.AST] = list(heads) if is_block else [statement]
-    calls = [each for part in parts for each in ast.walk(part) if isinstance(each, ast.Call)]
+    nodes = [each for part in parts for each in ast.walk(part)]
+    calls = [each for each in nodes if isinstance(each, ast.Call)]
     commands = [_spelled(ast.List(each.args)) for each in calls if last_name(each.func) in _RUNNERS]
     commands = [each.replace("\\\n", " ") for each in commands]
-    source = " ".join(map(text, parts))
-    named = re.findall(r"\b(\w+)\.py['\"]", source) + list(_fetched(commands))
+    words = {last_name(each) for each in nodes}
+    may_edit = isinstance(statement, (ast.Import, ast.ImportFrom)) or words & {
+        "sys",
+        "_sys",
+        "addsitedir",
+        *path_helpers,
+    }
+    source = " ".join(map(text, parts)) if may_edit else ""
+    strings = (each.value for each in nodes if isinstance(each, ast.Constant) and isinstance(each.value, str))
+    modules = (re.split(r"\W", each[:-3])[-1] for each in strings if each.endswith(".py"))
     installs = (_NO_PACKAGE.sub("", listed) for each in commands for listed in _INSTALL.findall(each))
     return Change(
         patterns.edits_path(source, path_helpers),
         [word.strip("'\"") for listed in installs for word in listed.split() or ["$"]],
-        set(named),
+        {*modules, *_fetched(commands)},
         any(map(_MOVES.search, commands)) or any(last_name(each.func) == "chdir" for each in calls),
     )
 

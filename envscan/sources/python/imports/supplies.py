@@ -19,7 +19,7 @@ _MAKES_FILES = re.compile(
     r"""|mount\(|\.py["']|^[ \t]*(?:!|%%)""",
     re.MULTILINE,
 )
-_CLUES = ("install", " add ", ".py", "clone", "system", "subprocess")
+_CLUES = ("system(", "subprocess", "popen(")
 
 
 class Supplies:
@@ -32,7 +32,8 @@ class Supplies:
         """`before` is the module whose import fails; `is_movable`, whether another folder would help."""
         path, files, failed = module.path, self._files, False
         is_notebook = files.is_notebook(path)
-        if not (is_notebook or files.changes_path(path) or any(each in files.text(path) for each in _CLUES)):
+        clues = (*_CLUES, f"{missing.top}.py")
+        if not (is_notebook or files.changes_path(path) or any(each in files.text(path) for each in clues)):
             return False
         if not files.tree(path):
             return is_movable and files.changes_path(path)
