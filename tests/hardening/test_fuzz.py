@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from envscan.formats.python import notebook, patterns
+from envscan.formats.python import notebook, patterns, scanner
 from envscan.formats.python.changes import change_by
 from scripts.fuzz import seeds, snapshots
 from scripts.fuzz.targets import TARGETS
@@ -48,3 +48,8 @@ def test_long_lines_that_took_hours():
     assert notebook.as_python(spaces) == spaces
     assert not change_by(notebook.tree(["!" + "pip " * 25_000]).body[0], ()).installs
     assert not patterns.has_finder("__path__:" * 100_000)
+
+
+def test_a_comment_full_of_quotes_hides_no_import():
+    source = b"x = 1  # " + b'"' * 1_000_001 + b"\nimport a\n"
+    assert [each.module for each in scanner.scan(source)] == ["a"]

@@ -83,7 +83,7 @@ class _Strings:
     def __init__(self, text: str) -> None:
         self._text = text
         self._double = self._single = -1
-        self._code_from = 0
+        self._code_from = self._read_to = 0
         self._advance(0)
 
     def end_of_enclosing(self, position: int) -> int:
@@ -91,8 +91,9 @@ class _Strings:
         text = self._text
         while self.next < position:
             start = self.next
-            if not self._opens(start):
-                self._advance(start + 1)
+            if past := self._past_decoy(start):
+                self._read_to = past
+                self._advance(past)
                 continue
             quotes = text[start : start + 3]
             close = text.find(quotes, start + 3)
@@ -110,16 +111,18 @@ class _Strings:
             self._single = text.find("'''", position) % (len(text) + 1)
         self.next = min(self._double, self._single)
 
-    def _opens(self, start: int) -> bool:
-        """Quotes in a comment or in a short string open nothing."""
-        text = self._text
-        line = max(text.rfind("\n", max(start - _MAX_HEADER, 0), start), self._code_from, start - _MAX_HEADER)
+    def _past_decoy(self, start: int) -> int:
+        """Quotes in a comment or in a short string open nothing: where that ends, or 0 if they do open."""
+        text, earliest = self._text, max(self._code_from, self._read_to, start - _MAX_HEADER)
+        line = max(text.rfind("\n", earliest, start), earliest)
         if text[line:start].isspace():
-            return True
+            return 0
         for token in _BEFORE_QUOTES.finditer(text, line, start + _MAX_HEADER):
-            if token.end() > start or token.group() == "#":
-                return token.start() == start
-        return False
+            if token.group() == "#":
+                return text.find("\n", start) % (len(text) + 1)
+            if token.end() > start:
+                return 0 if token.start() == start else token.end()
+        return start + 1
 
 
 def _block_end(text: str, start: int) -> int:
