@@ -88,6 +88,9 @@ def parser() -> argparse.ArgumentParser:
             command.add_argument("--into", type=Path, metavar="PAGE", help="also update a page's tables")
         if name == "repair":
             command.add_argument("--keep", action="store_true", help="leave the copies in ROOT/.repairs")
+            command.add_argument(
+                "--other-indexes", action="store_true", help="also try plans that name an index"
+            )
     return top
 
 
@@ -113,9 +116,8 @@ def _execute(options: argparse.Namespace, progress: Progress) -> Iterable[str]:
         broken = [places[name] for name, case in chosen.cases.items() if case.broken]
         if not broken:
             raise SuiteError("none of these cases is broken, so there is nothing to repair")
-        jobs = {
-            place.case.name: partial(repair.repair, place, envscan, keep=options.keep) for place in broken
-        }
+        mend = partial(repair.repair, keep=options.keep, other_indexes=options.other_indexes)
+        jobs = {place.case.name: partial(mend, place, envscan) for place in broken}
         return repair.render(progress.run(jobs))
     case_jobs = {name: partial(compare.compare_case, places[name], envscan) for name in chosen.cases}
     machine_jobs = {

@@ -1,13 +1,14 @@
 """Prove `envscan fix` on a throwaway copy of a broken case."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from scripts.environments import steps, tables
+from scripts.environments import UnavailableError, steps, tables
 from scripts.environments.build import run_code, verify
 from scripts.environments.judge import Scan, judge_healthy
 from scripts.environments.place import Place
@@ -62,7 +63,7 @@ class RepairResult:
         return lines + [f"scan: {finding}" for finding in errors]
 
 
-def repair(original: Place, envscan: str, *, keep: bool = False) -> RepairResult:
+def repair(original: Place, envscan: str, *, keep: bool = False, other_indexes: bool = False) -> RepairResult:
     """Build the case again beside the original, which stays broken, and mend that copy."""
     copies = original.folder.parent / ".repairs"
     copies.mkdir(parents=True, exist_ok=True)
@@ -70,6 +71,9 @@ def repair(original: Place, envscan: str, *, keep: bool = False) -> RepairResult
     try:
         steps.create(copy)
         verify(copy, run_code(copy))
+        named = re.search(r"(?m)^[^#\n]*https://([\w.-]+)", copy.run(envscan, "fix", "--offline").stdout)
+        if named and not other_indexes:
+            raise UnavailableError(f"its plan installs from {named[1]}, which --other-indexes allows")
         return mend(copy, envscan)
     finally:
         if not keep:

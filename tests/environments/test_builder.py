@@ -125,3 +125,12 @@ def test_a_repair_is_judged_in_the_shell_that_sourced_it(place, tmp_path, monkey
     assert repair(place, str(stand_in)).complaints == complaints
     assert place.run("python", "-c", SHADOWED.code).status == 1
     assert os.listdir(place.folder.parent / ".repairs") == []
+
+
+def test_a_plan_that_names_another_index_is_not_run(place, tmp_path):
+    stand_in = tmp_path / "envscan"
+    stand_in.write_text("#!/bin/sh\necho ': pip install --index-url https://index.invalid/simple torch'\n")
+    stand_in.chmod(0o755)
+
+    with pytest.raises(SuiteError, match=r"index\.invalid"):
+        repair(place, str(stand_in))
