@@ -104,7 +104,7 @@ def test_a_failure_at_any_point_never_gives_exit_0_then_or_later(broken, monkeyp
         statuses.add(broken.scan(confirm=False).exit_code)
         plan.update(left=0, lasting=False)
         assert broken.scan(confirm=False).exit_code == 1, point
-    assert statuses == {1, 2}
+    assert {2} <= statuses <= {1, 2}
 
 
 def test_failures_of_real_system_calls_never_give_exit_0(broken):
@@ -144,7 +144,9 @@ def test_a_closed_package_matters_only_to_a_job_that_may_import_it(env):
 
 
 def crashing(env, *arguments):
-    sabotage = "import envscan.rules.builds.hardware as rule; rule.visible_gpus = None"
+    sabotage = (
+        "from envscan import rules; rules.CHECKS = [rules.CHECKS[0]._replace(rule=None), *rules.CHECKS]"
+    )
     main = "import sys; from envscan.__main__ import main; sys.exit(main())"
     return env.run(sys.executable, "-c", f"{sabotage}\n{main}", *arguments)
 

@@ -96,7 +96,7 @@ def test_an_ignored_signal_stays_ignored_in_a_child():
 def test_a_signal_that_arrives_inside_a_finaliser_is_not_lost():
     program = """
 import signal, time, weakref
-from envscan import interruptions
+from envscan.system import interruptions
 interruptions.unwind_on_endings()
 try:
     watcher = weakref.ref(set(), lambda _: signal.raise_signal(signal.SIGTERM))
