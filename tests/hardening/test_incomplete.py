@@ -64,7 +64,7 @@ def test_a_read_that_fails_while_the_target_starts_gives_no_exit_0(env, when):
     write(env.site / "more.pth", str(elsewhere))
     for call, path in [
         ("newfstatat", env.site),
-        ("newfstatat,openat", env.prefix / "pyvenv.cfg"),
+        ("newfstatat", env.prefix / "pyvenv.cfg"),
         ("openat", env.site / "more.pth"),
     ]:
         assert answer(env, "--no-cache", under=failing(call, "EIO", path, when=when)).returncode in (1, 2), (

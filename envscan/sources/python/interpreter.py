@@ -38,6 +38,8 @@ def probe(
         answer = ended.messages[-1]
         if not _overlooked_a_file(inputs, answer):
             break
+    if settings := _ignored_venv(inputs, answer):
+        inputs.skip(settings, "Python started without reading it", needed=True)
     prefix, version = answer["prefix"], answer["version"]
     kind = _kind(inputs, prefix, answer["base_prefix"])
     path = _classify(inputs, answer, kind)
@@ -85,16 +87,21 @@ def _overlooked_a_file(inputs: Inputs, answer: dict[str, Any]) -> bool:
 
     So the same files are read here. If they can be, and a second start says the same, a hook wants it so.
     """
-    programs = os.path.dirname(answer["executable"])
-    settings = [
-        inputs.read_bytes(os.path.join(folder, "pyvenv.cfg")) for folder in (programs, f"{programs}/..")
-    ]
     sites = [*answer["site_folders"], *([answer["user_site"]] if answer["user_site_enabled"] else [])]
     sites = [folder for folder in sites if inputs.is_folder(folder)]
     expected = {*sites, *(path for _, path in _pth_entries(inputs, sites) if inputs.stat(path))}
     on_path = {os.path.normcase(os.path.normpath(path)) for path in answer["path"]}
-    lost_venv = any(settings) and answer["prefix"] == answer["base_prefix"]
-    return lost_venv or not on_path.issuperset(map(os.path.normcase, expected))
+    return bool(_ignored_venv(inputs, answer)) or not on_path.issuperset(map(os.path.normcase, expected))
+
+
+def _ignored_venv(inputs: Inputs, answer: dict[str, Any]) -> str:
+    """The pyvenv.cfg of a Python that started as if it had none."""
+    if answer["prefix"] != answer["base_prefix"] or inputs.variable("PYTHONHOME"):
+        return ""
+    home = os.path.dirname(os.path.dirname(answer["executable"]))
+    settings = os.path.join(home, "pyvenv.cfg")
+    is_venv = inputs.is_file(settings) and inputs.real_path(home) != inputs.real_path(answer["prefix"])
+    return settings if is_venv else ""
 
 
 def _pth_entries(inputs: Inputs, site_folders: list[str]) -> Iterator[tuple[str, str]]:
