@@ -1,7 +1,7 @@
 """Import the stack and run small real operations, each compared with plain arithmetic on the CPU.
 
 A step is announced before it starts, so the parent can name one that hangs or crashes, and start another
-child for the rest. The order (a JSON file, named by the argument) is written by probes/deep.py.
+child for the rest. The order (a JSON file, named by the argument) is written by sources/proofs/deep.py.
 """
 
 import os

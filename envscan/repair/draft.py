@@ -25,10 +25,7 @@ if TYPE_CHECKING:
 
 S = TypeVar("S", bound=Step)
 DEFAULT_SOURCE = Source()
-_PUBLIC = tuple(
-    f"https://{host}/"
-    for host in ("files.pythonhosted.org", "download.pytorch.org", "data.dgl.ai", "data.pyg.org")
-)
+_PUBLIC = tuple(f"https://{host}/" for host in ("download.pytorch.org", "data.dgl.ai", "data.pyg.org"))
 
 
 class Draft:
