@@ -43,7 +43,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str], default_python: str | None = None) -> int:
-    gc.set_threshold(1_000_000)  # a scan makes many small objects and few cycles
+    gc.set_threshold(200_000)  # a scan makes many small objects and few cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
