@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NoReturn
 
 from envscan.model.redact.secrets import without_secrets
@@ -14,10 +15,10 @@ class Parser(argparse.ArgumentParser):
     examples: Mapping[str, str] = {}  # a command line, and what it does
 
     def __init__(self, prog: str, **options: Any) -> None:
+        # Asking for the terminal's width would import shutil, and with it three compression libraries.
+        formatter = partial(argparse.RawDescriptionHelpFormatter, width=_WIDTH)
         # An abbreviation that works today would break when an option is added.
-        super().__init__(
-            prog, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options
-        )
+        super().__init__(prog, allow_abbrev=False, formatter_class=formatter, **options)
 
     def error(self, message: str) -> NoReturn:
         # It repeats the arguments that it does not know. The usage would bury the message.

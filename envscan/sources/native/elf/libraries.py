@@ -54,7 +54,7 @@ class ElfLibraries:
     def library(self, path: str) -> ElfLibrary | None:
         """None where the loader could open nothing."""
         if path not in self._by_path:
-            status, found = self.inputs.stat(path), None
+            status, found = None if self._is_unlisted(path) else self.inputs.stat(path), None
             if status and stat.S_ISREG(status.st_mode):
                 inode = (status.st_dev, status.st_ino)
                 if inode not in self._by_inode:
@@ -62,6 +62,11 @@ class ElfLibraries:
                 found = self._by_inode[inode]
             self._by_path[path] = found
         return self._by_path[path]
+
+    def _is_unlisted(self, path: str) -> bool:
+        """Each library is sought in each folder of a RUNPATH: one stamp serves for all that it lacks."""
+        folder, name = os.path.split(path)
+        return "-packages/" in folder and ".so" in name and name not in self.inputs.listing(folder)
 
     def elf(self, library: ElfLibrary) -> Elf:
         elf = self._mapped.pop(library, None) or Elf(self.inputs.map(library.path) or b"")
