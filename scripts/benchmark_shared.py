@@ -14,6 +14,16 @@ from tabulate import tabulate
 from envscan.system.inputs import SETTLE_NS
 from scripts.benchmark import ENVSCAN, FILE_CALLS, JOBS, Bench
 
+# What a new script does with the same imports.
+OTHER_CODE = {
+    "torch": "with torch.no_grad():\n    print(nn.Conv2d(3, 8, 3)(torch.zeros(1, 3, 8, 8)).mean())\n",
+    "transformers": """tokenizer = AutoTokenizer.from_pretrained("out")
+model = AutoModelForCausalLM.from_pretrained("out").eval()
+for row in load_dataset("json", data_files="test.json")["train"]:
+    print(tokenizer.decode(model.generate(**tokenizer(row["text"], return_tensors="pt"))[0]))
+""",
+}
+
 
 def gate(envscan: str, python: str, script: object, *options: str) -> list[str]:
     return [envscan, "run", "--check", *options, "--", python, str(script)]
@@ -22,18 +32,21 @@ def gate(envscan: str, python: str, script: object, *options: str) -> list[str]:
 def file_calls(bench: Bench, envscan: str, python: str) -> str:
     rows = []
     for name, source in JOBS.items():
-        script, copy = bench.folder / f"with_{name}.py", bench.scratch / name / "second.py"
+        script, copy = bench.folder / f"with_{name}.py", bench.scratch / name / "copy.py"
+        other, head = copy.with_name("other.py"), source.partition("\n\n")[0]
         for folder in (copy.parent, empty := bench.scratch / f"{name}-empty"):
             folder.mkdir()
         script.write_text(source)
         copy.write_text(f'# A second try.\n{source}print("done")\n')
-        imports = [python, "-c", source.partition("\n\n")[0]]
+        other.write_text(f"{head}\n\n{OTHER_CODE[name]}")
+        imports = [python, "-c", head]
         bench.seconds(imports)
         time.sleep(SETTLE_NS / 1e9)
         own, home = bench.file_calls(imports) or 0, bench.folder
         runs = [("first", home, script), ("repeat", home, script), ("from a new folder", empty, script)]
+        runs += [("a copy of the script", copy.parent, copy), ("a new script", copy.parent, other)]
         shutil.rmtree(bench.scratch / "cache", ignore_errors=True)
-        for kind, bench.folder, path in (*runs, ("a new script", copy.parent, copy)):
+        for kind, bench.folder, path in runs:
             calls = bench.file_calls(gate(envscan, python, path)) or 0
             rows.append([name, kind, f"{calls:,}", f"{own:,}", f"{calls / own:.2f}"])
         bench.folder = home

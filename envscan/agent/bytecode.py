@@ -7,12 +7,10 @@ from importlib.machinery import SourceFileLoader
 
 MYPY = False
 if MYPY:
-    from collections.abc import Callable
     from typing import Any
 
 
-def share_in(folder: str) -> "Callable[[], None]":
-    """Returns what ends it."""
+def share_in(folder: str) -> None:
     compile_source: "Any" = SourceFileLoader.source_to_code
 
     def source_to_code(loader: "Any", data: "Any", path: "Any", *more: "Any", **options: "Any") -> "Any":
@@ -33,4 +31,3 @@ def share_in(folder: str) -> "Callable[[], None]":
         return code
 
     setattr(SourceFileLoader, "source_to_code", source_to_code)  # noqa: B010
-    return lambda: setattr(SourceFileLoader, "source_to_code", compile_source)

@@ -11,7 +11,7 @@ if MYPY:
     from typing import Any
 
 
-def load(name: str, compiled: str = "") -> "tuple[Any, Any]":
+def load(name: str, scratch: str = "") -> "tuple[Any, Any]":
     """The agent and `json`. They import from the standard library alone, whatever hides it from the job."""
     here, library = os.path.dirname(os.path.realpath(__file__)), os.path.dirname(os.__file__)
     path = [entry for entry in sys.path if os.path.realpath(entry) != here]
@@ -19,12 +19,9 @@ def load(name: str, compiled: str = "") -> "tuple[Any, Any]":
     package: "Any" = type(sys)("envscan")  # its real __init__.py needs a newer Python
     package.__path__ = [os.path.dirname(here)]
     sys.modules["envscan"] = package
-    unshare = None
-    if os.path.isdir(compiled):
-        unshare = __import__("envscan.agent.bytecode", fromlist=["share_in"]).share_in(compiled)
+    if scratch:
+        __import__("envscan.agent.replay", fromlist=["start_in"]).start_in(scratch)
     modules = __import__("envscan.agent." + name, fromlist=["main"]), __import__("json")
-    if unshare:
-        unshare()
     for loaded in list(sys.modules):
         if loaded.partition(".")[0] == "envscan":
             del sys.modules[loaded]
@@ -46,7 +43,7 @@ def open_channel() -> int:
 def main() -> None:
     order_file, name = sys.argv.pop(), sys.argv.pop()
     started_with, channel = list(sys.modules), open_channel()
-    agent, json = load(name, os.path.join(os.path.dirname(order_file), ".agents"))
+    agent, json = load(name, os.path.dirname(order_file))
     with open(order_file, encoding="ascii") as file:
         order = json.load(file)
     sys.path[:] = order["first_on_path"] + sys.path + order["last_on_path"]

@@ -8,6 +8,8 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
+from envscan.agent.replay import replace
+
 MYPY = False
 if MYPY:
     from collections.abc import Callable
@@ -24,6 +26,7 @@ _RESOLVES = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr
 _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.startfile")
 _NOT_ON_DISK = ("/proc/", "/sys/", "/dev/")
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL, errno.EBADF)
+_FOR_THE_IMPORTER = ("heeding", "replay_listdir")  # the functions that list a folder
 ALL_VARIABLES = "*"
 
 
@@ -109,14 +112,18 @@ class Watch:
         kind: "Any" = type(os.environ)
         get, iterate = kind.__getitem__, kind.__iter__
 
+        in_turn: "list[Any]" = []  # the names still to come, last first, if all are being gone through
+
         def getting(environ: "Any", name: "Any") -> "Any":
-            value_of_each = sys._getframe(1).f_code.co_name in ("__iter__", "copy")
-            if not value_of_each and isinstance(name, (str, bytes)):
+            if in_turn[-1:] == [name]:  # as `dict(os.environ)` and `items` do
+                in_turn.pop()
+            elif isinstance(name, (str, bytes)):
                 self.variables.add(os.fsdecode(name))
             return get(environ, name)
 
         def iterating(environ: "Any") -> "Any":
             self.variables.add(ALL_VARIABLES)
+            in_turn[:] = list(iterate(environ))[::-1]
             return iterate(environ)
 
         kind.__getitem__, kind.__iter__ = getting, iterating
@@ -134,7 +141,7 @@ class Watch:
         return os.path.join(path, "").startswith(self._scratch)
 
     def _listed(self, _: str, arguments: "Any") -> None:
-        if sys._getframe(2).f_code.co_name != "heeding":  # the importer's; `_searched` knows what for
+        if sys._getframe(2).f_code.co_name not in _FOR_THE_IMPORTER:  # `_searched` knows what for
             self._read(arguments[0] or ".", self.folders)
 
     def _read(self, path: "Any", into: "set[str]") -> None:
@@ -214,12 +221,7 @@ def _spy(owner: "Any", name: str, hear: "Callable[..., None]") -> None:
 
 def _replace(owner: "Any", name: str, function: "Callable[..., Any]") -> None:
     """A partial, like a built-in function, does not become a method where a class keeps it."""
-    real = getattr(owner, name)
-    spy = functools.update_wrapper(functools.partial(function), real)
-    for abilities in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
-        if real in abilities:
-            abilities.add(spy)
-    setattr(owner, name, spy)
+    replace(owner, name, functools.update_wrapper(functools.partial(function), getattr(owner, name)))
 
 
 def _may_be_real(inside: str) -> bool:
@@ -241,7 +243,7 @@ _seen_mapped: "set[str]" = set()
 def _mapped_files() -> "set[str]":
     """The shared libraries that are new since the last call."""
     try:
-        with open("/proc/self/maps", "rb") as maps:
+        with open("/proc/self/maps", "rb", buffering=1 << 16) as maps:
             rows = [line.split(None, 5) for line in maps]
     except OSError:
         return set()

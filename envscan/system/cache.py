@@ -41,20 +41,28 @@ class Cache:
         self._release = _release_stamp(data) if folder else ""
 
     def get(self, key: str) -> Any:
-        if self._folder is None:
-            return None
-        body = sealed.read(self._path(key))
+        body = self.get_bytes(key)
         return None if body is None else sealed.decode(body)
+
+    def get_bytes(self, key: str) -> bytes | None:
+        return None if self._folder is None else sealed.read(self._path(key))
 
     def put(self, key: str, value: Any, *, is_public: bool = False) -> None:
         """A value that holds a credential is not kept: with a mask in it, it would not be the same value."""
-        if self._folder is None:
-            return
-        body = b""
-        if is_public or not holds_secret(value, known_secrets()):
-            sealed.write(self._path(key), body := sealed.encode(value))
+        if self.enabled:
+            is_harmless = is_public or not holds_secret(value, known_secrets())
+            self._write(key, sealed.encode(value) if is_harmless else b"")
+
+    def put_bytes(self, key: str, body: bytes) -> None:
+        """It is no text, so only the credentials in this process's variables can be looked for."""
+        if self.enabled:
+            self._write(key, b"" if any(os.fsencode(each) in body for each in known_secrets()) else body)
+
+    def _write(self, key: str, body: bytes) -> None:
+        if body:
+            sealed.write(self._path(key), body)
         with suppress(OSError):
-            _prune(self._folder, by_size=zlib.crc32(body) % (MAX_BYTES // _SLACK) < len(body))
+            _prune(self._folder or "", by_size=zlib.crc32(body) % (MAX_BYTES // _SLACK) < len(body))
 
     @contextmanager
     def lock(self, key: str, deadline: float) -> Iterator[bool]:
@@ -139,9 +147,10 @@ def _prune(folder: str, by_size: bool) -> None:
             elif by_size or len(found) > MAX_ENTRIES:
                 status = entry.stat()
                 entries.append((status.st_mtime, status.st_size, entry.path))
-    total = 0
-    for number, (_, size, path) in enumerate(sorted(entries, reverse=True)):
-        total += size
-        if total > MAX_BYTES - MAX_BYTES // _SLACK or number >= MAX_ENTRIES - MAX_ENTRIES // _SLACK:
+    room, places = MAX_BYTES - MAX_BYTES // _SLACK, MAX_ENTRIES - MAX_ENTRIES // _SLACK
+    for _, size, path in sorted(entries, reverse=True):
+        if size <= room and places:  # a large one does not take the small ones that are older with it
+            room, places = room - size, places - 1
+        else:
             with suppress(OSError):
                 os.unlink(path)

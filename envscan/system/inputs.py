@@ -87,6 +87,17 @@ class Inputs:
         self.stat(path)
         return cast(Stamp, self._files[path])
 
+    def last_stamp(self, path: str) -> Stamp:
+        """As it was when it was looked at, with no call and no note. UNSETTLED if it never was."""
+        return self._stamp(self._stats[path]) if path in self._stats else UNSETTLED
+
+    def rest_on_all_seen(self) -> None:
+        """For a conclusion that may have come from anything that was looked at."""
+        for path in list(self._stats):
+            self.stat(path)
+        for folder in list(self._listings):
+            self.listing(folder)
+
     def unsettle(self) -> None:
         """The conclusion holds for this scan only."""
         self._files[""] = UNSETTLED

@@ -71,6 +71,22 @@ def test_what_no_proof_read_changes_nothing(env, proved):
     assert proved() == ["import third"]
 
 
+@pytest.mark.parametrize(
+    ("code", "again"),
+    [
+        ("dict(os.environ)", []),
+        ("[*os.environ.items()]", []),
+        ("dict(os.environ), os.getenv('RANK')", ["import app"]),
+    ],
+)
+def test_going_through_all_variables_binds_a_proof_to_none_of_a_schedulers(env, proved, code, again):
+    env.install("app", files={"app/__init__.py": f"import os\n{code}\n"})
+    env.variables["RANK"] = "0"
+    proved()
+    env.variables["RANK"] = "1"
+    assert proved() == again
+
+
 def test_the_loaders_variables_and_the_driver_count_for_all(env, proved, monkeypatch):
     env.variables["LD_LIBRARY_PATH"] = str(env.project)
     assert len(proved()) == 2

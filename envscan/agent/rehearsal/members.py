@@ -7,6 +7,7 @@ import types
 from functools import lru_cache
 
 from envscan.agent.rehearsal.values import is_module
+from envscan.agent.replay import may_spell
 
 MYPY = False
 if MYPY:
@@ -97,7 +98,7 @@ def is_set_anywhere(name: str) -> bool:
     modules = filter(is_module, list(sys.modules.values()))
     if any(name in object.__getattribute__(each, "__dict__") for each in modules):
         return True
-    texts = (text_of(path) for _, path in loaded_sources())
+    texts = (text_of(path) for _, path in loaded_sources() if may_spell(path, name))
     return any(re.search(r"\.%s *=[^=]" % name, text) for text in texts if name in text)
 
 
@@ -187,7 +188,7 @@ def may_be_given(holder: "Any", name: str, own_texts: "list[str]") -> bool:
     # Each begins with a fixed text, and so is sought many times faster than the patterns above.
     signs = [re.compile(each).search for each in (assigned, by_name, r"global [\w, ]*%s" % word)]
     for module, path in loaded_sources():
-        text = text_of(path)
+        text = text_of(path) if may_spell(path, name) else ""
         if name in text and any(sign(text) for sign in signs):
             is_near = module.partition(".")[0] in tops and not is_module(holder)
             if (at_home if module in homes else in_package if is_near else from_afar).search(text):

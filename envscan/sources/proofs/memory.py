@@ -70,7 +70,7 @@ class Memory:
         if not self._store.enabled:
             return
         items = {"start-up", *(item for read in reads for item in self._items(task, read))}
-        if any(self._stamp(item) is UNSETTLED for item in items):
+        if UNSETTLED in {self._stamp(item) for item in items}:  # each is noted, as a replay rests on them
             self._inputs.unsettle()
             return
         searched = {os.path.dirname(item.partition(" ")[2]) for item in items if item.startswith("module ")}

@@ -25,11 +25,13 @@ def probe(inputs: Inputs, snapshot: Snapshot, means: Means, every_use: bool, _no
         else tasks.of_packages(inputs, snapshot, every_use)
     )
     means = means._replace(deadline=means.deadline - _SECONDS_TO_REPORT)
-    answers = _answers(wanted, inputs, snapshot, means)
+    answers = _answers(wanted, inputs, snapshot, means, of_job=snapshot.job.has_scope)
     failures, unproved = [], []
     for task, answer in zip(wanted, answers, strict=True):
         if "undone" in answer or "died" in answer or answer.get("fleeting"):
             inputs.unsettle()
+        if "died" in answer or answer.get("fleeting"):  # it has not said which answers of the replay it took
+            inputs.rest_on_all_seen()
         if "undone" in answer:
             unproved.append(_undone(task, answer))
         for path in answer.get("unfollowed", ()):
@@ -117,19 +119,19 @@ def _result(trial: Trial, answer: Mapping[str, Any]) -> TrialResult:
 
 
 def _answers(
-    wanted: Sequence[Task], inputs: Inputs, snapshot: Snapshot, means: Means
+    wanted: Sequence[Task], inputs: Inputs, snapshot: Snapshot, means: Means, of_job: bool = False
 ) -> list[dict[str, Any]]:
     if not (wanted and (python := snapshot.interpreter)):
         return [{"undone": "there is no interpreter"} for _ in wanted]
     memory = Memory(means.cache, inputs, python, snapshot.job.python_flags)
     answers = [memory.recall(task) for task in wanted]
     if fresh := [at for at, answer in enumerate(answers) if answer is None]:
-        from envscan.sources.proofs import compiled, pool, sandbox
+        from envscan.sources.proofs import pool, replay, sandbox
 
         try:
             with (
                 sandbox.sandbox(snapshot, python, means.variables) as box,
-                compiled.lent(means.cache, python, box.folder),
+                replay.lent(means.cache, inputs, python, box.folder, of_job),
             ):
                 setting = pool.Setting(snapshot, box, memory, means.deadline, means.progress)
                 found = pool.run([wanted[at] for at in fresh], setting)

@@ -1,0 +1,105 @@
+"""A new script's proof imports from what the last one read, and comes to the same verdict as one that does not."""
+
+import os
+
+import pytest
+
+from envscan.system import inputs
+from tests.support.envs import problems, write
+
+FILES = {
+    "app/__init__.py": "import os\nfrom app.core import train\nhome = os.path.realpath(__file__)\n",
+    "app/core.py": "def train(rate): pass\n",
+    "app/extra/__init__.py": "def helper(): pass\n",
+}
+# Notes each file that the importer opens, in a failure that a report shows.
+SPY = """
+import sys
+opened = []
+sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
+import app
+raise RuntimeError("read app: %s" % any("core" in each for each in opened))
+"""
+
+
+@pytest.fixture
+def scan(env, monkeypatch):
+    monkeypatch.setattr(inputs, "SETTLE_NS", 0)
+
+    def scan(source, **options):
+        scan.count = getattr(scan, "count", 0) + 1
+        write(script := env.project / f"job{scan.count}.py", source)
+        return env.scan(scripts=[script], **options)
+
+    env.install("app", files=FILES)
+    env.install("spy", files={"spy.py": SPY})
+    (env.home / ".cache").mkdir()
+    return scan
+
+
+def evidence(report):
+    return " ".join(line for each in report.findings for line in (each.summary, *each.evidence))
+
+
+def test_a_second_script_reads_no_installed_module_again(scan):
+    assert "read app: True" in evidence(scan("import spy\n"))
+    assert "read app: False" in evidence(scan("import spy\nspy.opened\n"))
+    assert "read app: True" in evidence(scan("import spy\nspy.app\n", cache=False))
+
+
+def test_its_calls_are_still_put_to_the_real_objects(scan):
+    assert scan("import app\napp.train(rate=1)\n").exit_code == 0
+    assert list(problems(scan("import app\napp.train(rata=1)\n"))) == ["arguments-refused"]
+
+
+CHANGES = {
+    "in place": lambda site: (site / "app/core.py").write_text("def train(rata): pass\n"),
+    "removed": lambda site: (site / "app/core.py").unlink(),
+    "hidden by a package": lambda site: write(site / "app/core/__init__.py", "def train(): pass\n"),
+    "to a crash": lambda site: (site / "app/core.py").write_text("import os; os.abort()\n"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_module_is_not_replayed(env, scan, change):
+    assert scan("import app\napp.train(1)\n").exit_code == 0
+    CHANGES[change](env.site)
+    assert scan("import app\napp.train(rate=2)\n").exit_code == 1
+
+
+def test_nor_where_the_script_is_too_fresh_to_be_remembered(env, scan, monkeypatch):
+    assert scan("import app\napp.train(1)\n").exit_code == 0
+    CHANGES["in place"](env.site)
+    stamp = inputs.Inputs.stamp
+    monkeypatch.setattr(
+        inputs.Inputs, "stamp", lambda self, path: None if "job2" in path else stamp(self, path)
+    )
+    assert scan("import app\napp.train(rate=2)\n").exit_code == 1
+
+
+def test_a_crash_that_is_mended_is_not_replayed(env, scan):
+    (env.site / "app/extra/__init__.py").write_text("import os\nif os.environ.get('MODE'): os.abort()\n")
+    assert scan("import app.extra\n").exit_code == 0
+    env.variables["MODE"] = "1"
+    assert scan("import app.extra\napp.train(1)\n").exit_code == 1
+    (env.site / "app/extra/__init__.py").write_text("")
+    assert scan("import app.extra\napp.train(2)\n").exit_code == 0
+
+
+@pytest.mark.skipif(os.name == "nt", reason="makes a link")
+def test_a_module_that_is_a_link_still_leads_to_its_target(env, scan):
+    source = "import os\nassert os.path.realpath(__file__).endswith('stored.py')\ndef run(): pass\n"
+    env.install("linked", files={"linked.py": source})
+    (env.site / "linked.py").rename(env.root / "stored.py")
+    (env.site / "linked.py").symlink_to(env.root / "stored.py")
+    assert [scan(f"import linked\n{rest}").exit_code for rest in ("", "linked.run()\n")] == [0, 0]
+
+
+def test_code_that_holds_a_credential_is_not_kept(env, scan, monkeypatch):
+    secret = "q7Zk2mXw9Lp4Rt8Vb3Nc"
+    monkeypatch.setenv("APP_TOKEN", secret)
+    env.install("app", files=FILES | {"app/core.py": f"def train(rate={secret!r}): pass\n"})
+    assert scan("import app\n").exit_code == 0
+    entries = list((env.home / ".cache").rglob("*.entry"))
+    assert entries
+    assert not any(secret.encode() in each.read_bytes() for each in entries)
