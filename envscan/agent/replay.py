@@ -8,6 +8,7 @@ import errno
 import marshal
 import os
 import sys
+import zlib
 from importlib.machinery import SourceFileLoader
 
 MYPY = False
@@ -16,6 +17,9 @@ if MYPY:
 
 LENT, RECORDED = ".replay-lent", ".replay-recorded"  # in the scratch folder
 FORMAT = 4  # of marshal, which both Pythons read
+_PLATFORMS_OWN = {"st_blksize", "st_blocks", "st_flags", "st_file_attributes"}.intersection(
+    dir(os.stat_result)
+)
 
 _codes: "dict[str, tuple[bool, bytes]]" = {}  # by source: whether it is a link, and its marshalled code
 
@@ -40,13 +44,15 @@ class Replay:
     def start(self) -> None:
         read_code = SourceFileLoader.get_code
 
-        def get_code(loader: "Any", name: str) -> "Any":
-            if type(loader) is not SourceFileLoader:  # another may rewrite the source
-                return read_code(loader, name)
+        def get_code(loader: "Any", fullname: str) -> "Any":
+            # Another loader may rewrite the source.
+            if type(loader) is not SourceFileLoader or not isinstance(loader.path, str):
+                return read_code(loader, fullname)
             if loader.path in _codes:
                 return marshal.loads(_codes[loader.path][1])
-            code = read_code(loader, name)
-            self._keep(loader.path, code)
+            code = read_code(loader, fullname)
+            if loader.path.startswith(self._to_record):
+                self._keep(loader.path, code)
             return code
 
         setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
@@ -90,7 +96,7 @@ class Replay:
         if not row:
             return self._once(ask, path)
         modified, changed = row[-2:]
-        fields = {"st_blksize": 4096, "st_blocks": -(-row[6] // 512), "st_rdev": 0}  # type: dict[str, float]
+        fields = dict.fromkeys(_PLATFORMS_OWN, 0)  # type: dict[str, float]
         for name, time in (("st_atime", modified), ("st_mtime", modified), ("st_ctime", changed)):
             fields.update({name: time // 10**9 + time % 10**9 * 1e-9, name + "_ns": time})
         return os.stat_result(row[:-2], fields)
@@ -101,13 +107,12 @@ class Replay:
         return self._asked[ask, path]
 
     def _keep(self, path: str, code: "Any") -> None:
-        """In one write, as forks share the file."""
-        if path.startswith(self._to_record):
-            try:
-                _codes[path] = os.path.islink(path), marshal.dumps(code)
-                self._record.write(marshal.dumps((path, _codes[path]), FORMAT))
-            except OSError:
-                pass
+        """In one write, as forks share the file; with a checksum, as one may be killed while it writes."""
+        try:
+            is_link, data = _codes[path] = os.path.islink(path), marshal.dumps(code)
+            self._record.write(marshal.dumps((path, is_link, zlib.crc32(data), data), FORMAT))
+        except (OSError, ValueError):
+            pass
 
 
 def may_spell(path: str, name: str) -> bool:

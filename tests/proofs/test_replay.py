@@ -5,7 +5,8 @@ import os
 import pytest
 
 from envscan.system import inputs
-from tests.support.envs import problems, write
+from tests.support import pythons
+from tests.support.envs import Env, problems, write
 
 FILES = {
     "app/__init__.py": "import os\nfrom app.core import train\nhome = os.path.realpath(__file__)\n",
@@ -93,6 +94,30 @@ def test_a_module_that_is_a_link_still_leads_to_its_target(env, scan):
     (env.site / "linked.py").rename(env.root / "stored.py")
     (env.site / "linked.py").symlink_to(env.root / "stored.py")
     assert [scan(f"import linked\n{rest}").exit_code for rest in ("", "linked.run()\n")] == [0, 0]
+
+
+USES_ITS_OWN_FILES = """
+import importlib.machinery, inspect, pathlib, shutil
+from app import core
+here = pathlib.Path(core.__file__)
+shutil.copy2(str(here), "copy.py")
+assert pathlib.Path("copy.py").stat().st_mtime == here.stat().st_mtime
+assert inspect.getsource(core.train).startswith("def train")
+assert importlib.machinery.SourceFileLoader("again", str(here)).get_code("again")
+"""
+
+
+@pytest.mark.parametrize("minor", [6, 8, 13])
+def test_a_package_may_look_at_its_own_files_in_any_python(tmp_path, monkeypatch, minor):
+    monkeypatch.setattr(inputs, "SETTLE_NS", 0)
+    env = Env(tmp_path, pythons.python(minor) or pytest.skip(f"no Python 3.{minor}"))
+    env.install("app", files=FILES | {"app/looking.py": USES_ITS_OWN_FILES})
+    (env.home / ".cache").mkdir()
+    found = []
+    for number, keyword in enumerate(("rate", "rata")):
+        write(script := env.project / f"job{number}.py", f"import app.looking\napp.train({keyword}=1)\n")
+        found.append(list(problems(env.scan(scripts=[script]))))
+    assert found == [[], ["arguments-refused"]]
 
 
 def test_code_that_holds_a_credential_is_not_kept(env, scan, monkeypatch):

@@ -5,6 +5,7 @@ A confined child cannot keep bytecode itself, not even that of envscan's agents.
 
 import marshal
 import os
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from io import BytesIO
@@ -66,8 +67,10 @@ def _recorded(path: Path) -> Iterator[tuple[str, Code]]:
     with suppress(OSError, EOFError, ValueError, TypeError):
         records = BytesIO(path.read_bytes())
         while True:
-            source, code = marshal.load(records)
-            yield source, code
+            source, is_link, checksum, code = marshal.load(records)
+            if zlib.crc32(code) != checksum:
+                return
+            yield source, (is_link, code)
 
 
 def _within_limit(codes: dict[str, tuple[Stamp, Code]]) -> dict[str, tuple[Stamp, Code]]:
