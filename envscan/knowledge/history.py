@@ -120,6 +120,16 @@ def is_base(package: str, cls: str) -> bool:
     return any(cls in bases.split() for bases in _parsed(package).get("bases", {}).values())
 
 
+def had_class(package: str, cls: str) -> bool:
+    """As far as the table shows: it has only the classes that have a base, or have changed."""
+    return f"\n'{cls}' = " in _text(package)
+
+
+def lineage(package: str, cls: str) -> list[str]:
+    """The class and its bases, in any release."""
+    return _lineage(package, cls, "") or [cls]
+
+
 def nearest(lives: Sequence[Life], version: str) -> Life:
     """The next one after that version; else the latest."""
     later = (each for each in lives if version and numbers(each.first) > numbers(version))

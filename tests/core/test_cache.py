@@ -151,7 +151,7 @@ def test_no_table_looks_like_a_credential_which_would_keep_all_out_of_the_cache(
     root = Path(knowledge.roots()[0])
     names = [path.relative_to(root).with_suffix("").as_posix() for path in root.rglob("*.toml")]
     assert names
-    cached = [name for name in names if not name.startswith("history/")]  # those are read anew each time
+    cached = [name for name in names if not name.startswith(("history/", "newest"))]  # those are read anew
     assert [name for name in cached if holds_secret(knowledge.load(name), ())] == []
 
 
