@@ -34,7 +34,7 @@ def ways_out(dotted: str, life: Life, importer: str, paste: Paste, at: int) -> l
         for package, lives in askers.of(dotted).items()
         if importer in ("", package) and (way := _way(lives, life, bool(importer), paste))
     ]
-    named = [each for each in ways if paste.mentions(rf"(?i)\b{each.package.replace('-', '.')}\b")]
+    named = [each for each in ways if paste.names(each.package)]
     likeliest = [each for each in ways if each.is_shown] or named
     return likeliest[:_MOST_GUESSED] or (ways if len(ways) <= _MOST_GUESSED else [])
 

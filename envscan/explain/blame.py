@@ -7,8 +7,10 @@ from envscan.explain import refusals
 from envscan.explain.changes import model_lives
 from envscan.explain.diagnosis import Diagnosis, Weight, reasoned
 from envscan.explain.other_causes import other_cause
+from envscan.knowledge import newest
 from envscan.knowledge.history import Life
-from envscan.knowledge.owners import distribution, downloaded_code, is_public, names, pattern
+from envscan.knowledge.owners import distribution, downloaded_code, is_public, names, pattern, public_modules
+from envscan.knowledge.packages import package
 from envscan.sources.pasted.paste import Paste
 from envscan.sources.pasted.tracebacks import Frame, PastedError
 
@@ -16,15 +18,23 @@ _SYNTAX_ERRORS = ("SyntaxError", "IndentationError", "TabError")
 _TORCH_MACHINERY = re.compile(
     r"[\\/](?:_dynamo|_inductor|cuda|backends|distributed|cpp_extension|onnx|jit)\b"
 )
+# A printed value, as in `tensor(3.)`, does not make a message one about tensors.
 _ABOUT_TENSORS = re.compile(
-    r"\b(?:shapes?|sizes?|dim|dimensions?|dimensional|tensors?|dtype|index|indices)\b", re.I
+    r"\b(?:shapes?|sizes?|dim|dimensions?|dimensional|tensors?|dtype|index|indices)\b(?!\()", re.I
 )
+_SOURCE_FILE = re.compile(r" at \S{1,300}\.(?:c|cpp|cu|cuh|h):\d+")  # of torch, whose path may hold any word
 _TORCH_INIT = re.compile(r"(?:^|[\\/])torch[\\/]__init__\.py$")
 _ABOUT_DATA = re.compile(r"shape|size|dim|len\(|label|class|image|data|file|path|exist|batch|token", re.I)
 _CALL_MISMATCH = re.compile(
     r"unexpected keyword argument|required (?:positional|keyword-only) argument|positional arguments? but"
 )
+# Without frames, a missing argument tells of a version only if a name is of several words.
+_OF_A_SIGNATURE = re.compile(
+    r"unexpected keyword|multiple values for|\(\) missing \d.{0,99}_|\w_\w+\(\) missing \d"
+    r"|\(\) takes (?:from )?\d"
+)
 _NO_ATTRIBUTE = re.compile(r"'?(\w{1,100})'? (?:object )?has no attribute '?(\w{1,100})")
+_UNDEFINED = re.compile(r"name '?(\w{1,100})'? is not defined")
 _WANTS_A_PACKAGE = re.compile(
     r"pip3? install|conda install|please (?:re)?install|(?:please|need to|must) (?:upgrade|downgrade)"
     r"|is not installed|installed correctly|need to have \w{1,40} installed|backend is required"
@@ -46,8 +56,10 @@ def diagnose(paste: Paste) -> Iterator[Diagnosis]:
         if error.kind == "KeyboardInterrupt":
             continue
         raisers = refusals.raising(error) if paste.has_few_errors else []
-        found = _retired(error, raisers) or (
-            _with_frames(error, frames) if frames else _without_frames(error)
+        found = (
+            _retired(error, raisers)
+            or _undefined(error, frames)
+            or (_with_frames(error, frames) if frames else _without_frames(error))
         )
         if raisers and (not found or found.id == "unknown-error"):
             version = paste.listing.versions.get(raisers[0].package, "")
@@ -60,7 +72,7 @@ def diagnose(paste: Paste) -> Iterator[Diagnosis]:
         found.weight = Weight.FOLLOW_ON if error.is_wrapper else weight
         if found.cause != "code":
             found.packages = found.packages or [distribution(name) for name in error.packages[:2]]
-            found.commands = ["envscan"]
+            found.commands = found.commands or ["envscan"]
             found.about_gpus = bool(re.search("GPU|driver|NCCL", error.message))
         yield found.resting_on(paste, error.at)
 
@@ -91,6 +103,29 @@ def _retired(error: PastedError, raisers: list[Life]) -> Diagnosis | None:
     if not is_public(provider) or provider == "torch":  # torch stays, and its message names the replacement
         return None
     return _about(error, "feature-removed", provider=provider, version=told["version"])
+
+
+def _undefined(error: PastedError, frames: list[Frame]) -> Diagnosis | None:
+    """A package that imports another only if it is there, and uses its name all the same."""
+    told = _UNDEFINED.match(error.message) if error.kind == "NameError" else None
+    if not told or (frames and not error.packages) or pattern("everyday_names").search(error.message):
+        return None
+    name, raiser = told[1], next(map(distribution, error.packages), "")
+    owners = [distribution(name)] if name in public_modules() else []
+    if not owners and re.search(r"[a-z][A-Z_]", name):
+        owners = [each for each in newest.exporters(name) if each not in (raiser, *names("second_names"))]
+    if len(owners) != 1 or owners[0] in (raiser, "torch"):
+        return None
+    provider, known = owners[0], package(owners[0])
+    is_planned = known.follows_torch or known.partner
+    return _about(
+        error,
+        "optional-import-missing" + ("" if frames else "/no-frames"),
+        name=name,
+        provider=provider,
+        requirement=frames and is_planned and provider,
+        upgraded=frames and not is_planned and provider,
+    )
 
 
 def _with_frames(error: PastedError, frames: list[Frame]) -> Diagnosis:
@@ -124,9 +159,14 @@ def _without_frames(error: PastedError) -> Diagnosis | None:
     key = re.fullmatch(r"['\"]([a-z]+\d\w{0,20})['\"]", error.message) if error.kind == "KeyError" else None
     if key and (lives := model_lives(key[1])):
         return _about(error, "unknown-error/model-type", name=key[1], first=lives[-1].first)
-    if lack or re.search(r"unexpected keyword|\w_\w+\(\) missing \d", error.message):
+    if lack or _OF_A_SIGNATURE.search(error.message):
         return _about(error, "unknown-error/no-frames")
-    if error.kind in (*names("program_errors"), "RuntimeError") and _is_about_tensors(error.message):
+    is_of_a_list = error.message.startswith(("list index", "tuple index"))  # which may be any package's
+    if (
+        error.kind in (*names("program_errors"), "RuntimeError")
+        and not is_of_a_list
+        and _is_about_tensors(error.message)
+    ):
         return _about(error, "bad-tensor-argument")
     return _asks_for_a_package(error)
 
@@ -145,18 +185,19 @@ def _is_a_slip(attribute: re.Match[str]) -> bool:
 
 
 def _is_about_tensors(message: str) -> bool:
-    return bool(_ABOUT_TENSORS.search(message)) and not pattern("set_up").search(message)
+    words = _SOURCE_FILE.sub("", message)
+    return bool(_ABOUT_TENSORS.search(words)) and not pattern("set_up").search(words)
 
 
 def _call_mismatch(error: PastedError, frames: list[Frame]) -> Diagnosis:
     callers = [each for each in frames if not each.only_relays]
     caller, message = (callers or frames)[-1], error.message[:140]
-    package, is_forward = distribution(caller.location.package), "forward()" in message
-    if package and package != "torch" and not is_forward and not re.search(r"kwargs|inputs", caller.source):
+    owner, is_forward = distribution(caller.location.package), "forward()" in message
+    if owner and owner != "torch" and not is_forward and not re.search(r"kwargs|inputs", caller.source):
         called = re.search(r"(\w+)(?:\.\w+)?\(\)", message)
         callee = called and called[1].strip("_") != "init" and called[1]
-        return _about(error, "package-versions-disagree/call", caller=package, callee=callee)
-    is_mistake = not package and (is_forward or "unexpected keyword" not in message)
+        return _about(error, "package-versions-disagree/call", caller=owner, callee=callee)
+    is_mistake = not owner and (is_forward or "unexpected keyword" not in message)
     return _about(
         error, "error-in-your-code/wrong-arguments" if is_mistake else "call-mismatch", caller=caller
     )

@@ -123,6 +123,7 @@ def bounded(
     importer = shown.package if shown else importer
     # torch stays where the package that asks can move instead.
     moves_importer = importer and (life.after or shown) and (not fits or provider == "torch")
+    is_open = provider == "torch" and ways and not importer
     variant = "added" if not life.after else "between" if life.before else "removed"
     found = reasoned(
         "interface-changed" if is_outgrown else f"name-missing-from-package/{variant}",
@@ -133,7 +134,7 @@ def bounded(
         last=life.last,
         after=life.ceiling if life.after.startswith(life.ceiling) else f"after {life.last}",
         wanted=provider + life.specifier,
-        requirement=fits and not moves_importer and provider + life.specifier,
+        requirement=fits and not (moves_importer or is_open) and provider + life.specifier,
         python=not fits and series(python),
         instead=shown and str(shown),
         unbounded=importer and not shown,

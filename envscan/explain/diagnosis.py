@@ -53,6 +53,7 @@ class Diagnosis:
     covers: set[int] = field(default_factory=set)  # further lines that it accounts for
     is_listed: bool = False  # found by the checks, among the versions that the text lists
     missing_module: str = ""
+    lacked: tuple[str, str] | None = None  # a package's module, and the name that is not in it, if any
 
     @property
     def has_install_command(self) -> bool:

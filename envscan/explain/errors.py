@@ -3,17 +3,21 @@
 from collections.abc import Mapping
 
 from envscan.explain import (
+    architectures,
     blame,
     changes,
+    directions,
     eras,
     findings,
     gpu_memory,
     libraries,
     names,
     other_causes,
+    pins,
     ranking,
     requests,
     signatures,
+    wheels,
 )
 from envscan.explain.diagnosis import Diagnosis
 from envscan.sources.pasted.paste import Paste
@@ -31,6 +35,7 @@ def diagnose(
     # Where the versions rule a known bug out, the exception is judged like any other.
     found = [each for each in known if each.status != "ruled-out"]
     traced = [*libraries.diagnose(paste), *names.diagnose(paste), *changes.diagnose(paste)]
+    traced += pins.diagnose(paste)
     changes.lend_bounds(traced, found)
     found += ranking.without_covered(traced, found, paste)
     found += ranking.without_covered(list(blame.diagnose(paste)), found, paste)
@@ -40,7 +45,9 @@ def diagnose(
         changes.date_model(diagnosis, paste)
         changes.date_clash(diagnosis, paste)
         requests.follow(diagnosis, paste)
-        requests.name_pythons(diagnosis, paste)
+        wheels.advise(diagnosis, paste)
+        architectures.advise(diagnosis, paste)
         changes.name_candidates(diagnosis, paste)
         eras.align(diagnosis, paste, versions)
+        directions.point(diagnosis, paste)
     return found, [each for each in known if each.status == "ruled-out"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 
 from envscan.knowledge import history
 from envscan.knowledge.history import Life
@@ -13,6 +14,7 @@ from envscan.sources.pasted.tracebacks import PastedError
 
 _MOST_CANDIDATES = 3
 _SAME_FAMILY = 8  # letters that a subclass's name begins with, as in FigureCanvasInterAgg
+_COMMON_WORD = 4  # letters
 _LAST_WORD = re.compile(r"[A-Z][a-z]+(?=(?:Fast|Base|Mixin)?$)")
 
 
@@ -49,15 +51,20 @@ def _framed(error: PastedError) -> list[str]:
     return [each for each in map(distribution, error.packages) if each in history.packages()]
 
 
+def shown_in(error: PastedError, paste: Paste) -> list[str]:
+    """The packages with a history that the frames show, and then those that the text names."""
+    return list(dict.fromkeys([*_framed(error), *_told(paste)]))
+
+
 def _told(paste: Paste) -> list[str]:
-    return [each for each in history.packages() if paste.mentions(rf"(?i)\b{each.replace('-', '.')}\b")]
+    return [each for each in history.packages() if paste.names(each)]
 
 
 def candidates(failure: Failure, error: PastedError, paste: Paste) -> list[tuple[str, Life]]:
     """The classes and functions that had or gained it, and may be the one meant; none if they are many."""
     if not failure.name or failure.owner in names("plain_types"):
         return []
-    for group in ([*_framed(error), *_told(paste)], history.packages()):
+    for group in (shown_in(error, paste), history.packages()):
         found = {each: fits for each in group if (fits := _candidates_in(each, failure, error))}
         if kept := [
             each for name, each in found.items() if len(found) == 1 or name not in names("second_names")
@@ -109,15 +116,23 @@ def the_one(found: list[list[Life]]) -> list[Life]:
 def is_alike(cls: str, other: str) -> bool:
     """Whether one is named as a subclass of the other would be."""
     ends = _LAST_WORD.findall(other)
-    return (len(other) >= _SAME_FAMILY and cls.startswith(other[:_SAME_FAMILY])) or (
-        bool(ends) and ends == _LAST_WORD.findall(cls)
+    return _begins_alike(cls, other) or (bool(ends) and ends == _LAST_WORD.findall(cls))
+
+
+def _begins_alike(cls: str, other: str) -> bool:
+    """One word shows no kinship: a TokenizerGroup holds a Tokenizer, and is none."""
+    start = "".join(
+        one for one, _ in takewhile(lambda pair: pair[0] == pair[1], zip(cls, other, strict=False))
     )
+    return len(start) >= _SAME_FAMILY and bool(re.search("[a-z][A-Z][a-z]|[A-Z]{3}", start))
 
 
 def _is_telling(failure: Failure) -> bool:
     """Whether the user's own class is unlikely to have both names."""
     if failure.owner.partition(".")[0] in names("project_classes"):
         return False
+    if failure.owner.isalpha() and failure.owner.islower() and len(failure.owner) <= _COMMON_WORD:
+        return False  # every numeric package has a dot and a load
     return "_" in failure.name or bool(re.search(r"[a-z][A-Z]", failure.owner)) or len(failure.name) > 6
 
 
@@ -150,7 +165,7 @@ def _by_kinship(provider: str, failure: Failure, is_framed: bool) -> list[Life]:
 def _is_kin(provider: str, holder: str, failure: Failure, is_framed: bool) -> bool:
     words = failure.name.strip("_").count("_") + 1
     if failure.lacks == "member":
-        if len(holder) >= _SAME_FAMILY and failure.owner.startswith(holder[:_SAME_FAMILY]):
+        if _begins_alike(failure.owner, holder):
             return True
         is_likely = is_framed or words > 3 or (words > 2 and is_alike(failure.owner, holder))
         return is_likely and history.is_base(provider, holder)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from envscan.explain.diagnosis import Diagnosis, reasoned
-from envscan.knowledge import owners
+from envscan.knowledge import load, matrix, owners
+from envscan.model.versions import numbers, series
 from envscan.sources.pasted.paste import Paste
 from envscan.sources.pasted.paths import file_name, owner_of_binary
 
@@ -69,8 +70,20 @@ def _missing_symbol(paste: Paste, at: int, match: re.Match[str]) -> Diagnosis:
 def _missing_library(paste: Paste, at: int, library: str) -> Diagnosis:
     (kind, provider), package = owners.of_library(library), paste.package_at(at)
     is_special = kind in ("cuda", "driver") or (kind == "torch" and package != "torch")
+    stem, _, version = library.partition(".so")
+    cuda = version.strip(".") if stem in load("native")["libraries"]["follow_cuda"] else ""
+    major = numbers(cuda)[0] if numbers(cuda) else 0
+    if stem in owners.names("split_off_torch"):
+        kind = "split"
     return reasoned(
         f"library-missing/{kind if is_special else provider and 'system'}",
+        cuda=major and matrix.runtime_of(cuda),
+        wheel=major in (11, 12) and f"{provider}-cu{major}",
+        toolkit=0 < major < 11 and "." in cuda and series(cuda),
+        cudnn=stem.startswith("libcudnn") and version.strip("."),
+        unversioned=not (major or (stem.startswith("libcudnn") and version)),
+        builds=_builds(paste),
+        own=package == "torch",
         package=package,
         library=library,
         provider=provider,
@@ -79,3 +92,9 @@ def _missing_library(paste: Paste, at: int, library: str) -> Diagnosis:
         for_cuda="cuda" in library,
         not_torch=package != "torch",
     ).resting_on(paste, at)
+
+
+def _builds(paste: Paste) -> str:
+    """Of a package that the text names: these load CUDA's libraries where no frame shows it."""
+    rows = load("explain-names")["builds_by_cuda"]
+    return next((row["note"] for row in rows if paste.mentions(row["named"])), "")

@@ -21,6 +21,7 @@ from envscan.sources.pasted.tracebacks import PastedError
 
 _COMPILED = re.compile(r"(?:^|[._])(?:_?C|_?ext|cuda|CUDA|cpp|kernels?|rasterization)$|_cuda_")
 _UNPICKLED = re.compile(r"Can't get attribute '?(?P<name>\w{1,200})'? on <module '?(?P<module>[\w.]{1,200})")
+_OF_SOME_MODULE = re.compile(r"'module' object has no attribute '(\w{1,200})")
 _BUILD = r"pip-build-env|build_meta\.py|Getting requirements to build|builds-v0|\[end of output\]"
 _TOLD = ("module", "top", "name", "dotted", "provider", "importer")  # to the wording of every diagnosis
 _STANDARD = sys.stdlib_module_names | {"distutils", "imp", "cgi", "audioop", "tomllib"}
@@ -28,7 +29,7 @@ _STANDARD = sys.stdlib_module_names | {"distutils", "imp", "cgi", "audioop", "to
 
 def diagnose(paste: Paste) -> Iterator[Diagnosis]:
     for at, line in paste.output():
-        if missing := import_errors.parse(line.text):
+        if missing := import_errors.parse(line.text) or _in_python_2(paste, at):
             case = _Case(paste, at, missing)
             diagnosis = _missing_module(case) if missing.kind == "module" else _missing_name(case, missing)
         elif "get attribute" in line.text and (saved := _UNPICKLED.search(line.text)):
@@ -41,12 +42,28 @@ def diagnose(paste: Paste) -> Iterator[Diagnosis]:
         yield diagnosis
 
 
+def _in_python_2(paste: Paste, at: int) -> import_errors.Missing | None:
+    """It does not say which module lacks the attribute, but the failing line may."""
+    told = _OF_SOME_MODULE.search(paste.lines[at].text)
+    if not told:
+        return None
+    source = "".join(frame.source for frame in paste.frames_at(at)[-1:])
+    used = re.search(rf"(?<![\w.])([\w.]{{1,200}})\.{told[1]}\b", source)
+    module = used[1] if used and used[1].partition(".")[0] in public_modules() else _only_home(told[1], paste)
+    return import_errors.Missing("attribute", module, told[1]) if module else None
+
+
 def _only_home(name: str, paste: Paste) -> str:
     """Python 3.6 does not say what was imported from. A long name that one package had for a time tells."""
-    if name.count("_") < 2 or not paste.has_few_errors:
+    if not (_is_telling(name) and paste.has_few_errors):
         return ""
     found = [held for each in packages() if (held := holders(each, "names", name))]
     return min(found[0], key=len) if len(found) == 1 else ""
+
+
+def _is_telling(name: str) -> bool:
+    """Of several words, so that a namesake is seldom chance."""
+    return "_" in name.strip("_") or len(re.findall("[A-Z][a-z]", name)) > 1
 
 
 class _Case:
@@ -92,6 +109,8 @@ class _Case:
     def diagnosis(self, key: str, **values: object) -> Diagnosis:
         told = {name: getattr(self, name) for name in _TOLD}
         found = reasoned(key, **told, **values).resting_on(self.paste, self.at)
+        if key in ("name-not-found", "name-missing-from-package") and self.module:
+            found.lacked = self.module, self.name
         if found.cause != "code" and self.top and not found.commands:
             found.commands = [f"envscan which {self.top}"]
         if found.cause == "undetermined":
@@ -123,6 +142,8 @@ def _missing_module(case: _Case) -> Diagnosis:
         if meant := _listed_twin(case):
             return case.diagnosis("name-misspelled/module", meant=meant)
     is_theirs = case.is_public or (case.asker and "pickle" not in case.error.frames[-1].source)
+    if module != top and not is_theirs and "'" in case.text and top not in names("namespace_modules"):
+        return case.diagnosis("module-not-found/part")  # Python 3 names the first part that is missing
     if is_theirs:
         diagnosis = _not_installed(case)
     else:
@@ -306,8 +327,7 @@ def _returned_much_later(old: Life, new: Life) -> bool:
 
 def _namesake(case: _Case) -> Diagnosis | None:
     """Not every module was read. A name that is copied or re-exported comes and goes with its namesakes."""
-    is_telling = "_" in case.name or len(re.findall("[A-Z][a-z]", case.name)) > 1
-    held = holders(case.provider, "names", case.name) if is_telling else {}
+    held = holders(case.provider, "names", case.name) if _is_telling(case.name) else {}
     if not held or case.module in held:
         return None
     nearest = max(held, key=lambda each: len(set(each.split(".")) & set(case.module.split("."))))

@@ -2,7 +2,7 @@
 
 import re
 
-from envscan.explain.diagnosis import Diagnosis, Weight
+from envscan.explain.diagnosis import Diagnosis, Weight, reasoned
 from envscan.knowledge.owners import distribution, downloaded_code, names, pattern
 from envscan.sources.pasted.paste import Paste
 from envscan.sources.pasted.tracebacks import PastedError
@@ -35,6 +35,13 @@ def reconsider(diagnoses: list[Diagnosis], paste: Paste) -> None:
         )
         if error and (other := _from_frames(diagnosis, error, packages)):
             _undetermine(diagnosis, other, packages or error.packages)
+        elif error and (maker := _model_library(diagnosis, error)):
+            _undetermine(
+                diagnosis,
+                f"the model's copied or downloaded code was written for another version of {maker}",
+                [maker],
+            )
+            diagnosis.note = f"{reasoned('copied-model-code', package=maker).note} {diagnosis.note}"
         elif fallback and fallback.at < diagnosis.at and _may_follow_a_fallback(diagnosis, error):
             _undetermine(diagnosis, f"it follows from this earlier fault: {fallback.summary}", [])
 
@@ -46,14 +53,27 @@ def _from_frames(diagnosis: Diagnosis, error: PastedError, packages: list[str]) 
         return "this build script misses a tool or a variable (nvcc, CUDA_HOME)"
     if diagnosis.id not in names("tensor_errors") or not packages:
         return ""
-    if fetcher := next(filter(None, map(downloaded_code().get, packages)), ""):
-        return f"the model's downloaded code was written for another version of {fetcher}"
+    if any(each in downloaded_code() for each in packages):
+        return ""
     innermost = next(frame for frame in reversed(error.frames) if frame.location.package == packages[0])
     if pattern("library_state").search(f"{innermost.function} {innermost.source}"):
         return (
             f"the code was written for another version of {distribution(packages[0])}, which made this tensor"
         )
     return ""
+
+
+def _model_library(diagnosis: Diagnosis, error: PastedError) -> str:
+    """That which a model's code was downloaded for or copied from, and which makes its masks and caches."""
+    if diagnosis.id not in names("tensor_errors"):
+        return ""
+    frame = error.user_frame
+    is_copied = (
+        frame
+        and set(error.packages) <= {"torch"}
+        and pattern("copied_model").search(f"{frame.path} {frame.source}")
+    )
+    return next(filter(None, map(downloaded_code().get, error.packages)), "transformers" if is_copied else "")
 
 
 def _may_follow_a_fallback(diagnosis: Diagnosis, error: PastedError | None) -> bool:

@@ -136,7 +136,9 @@ def _as_torch(partner: str, specifier: str) -> str:
 
 def _deciding_fact(diagnosis: Diagnosis, snapshot: Snapshot) -> str:
     unknown = [name for name in diagnosis.packages[:2] if name not in snapshot.installed()]
-    if diagnosis.has_install_command or not unknown or diagnosis.id not in names("decided_by_versions"):
+    if diagnosis.has_install_command or diagnosis.id not in names("decided_by_versions"):
         return ""
+    if not unknown:
+        return f"Where it fails, {SEARCH}" if diagnosis.packages else ""
     fact = f"What would decide it is the version of {listed(unknown)}"
     return f"{fact}: add the output of `python -m pip list`. Where it fails, {SEARCH}"

@@ -4,7 +4,7 @@ import re
 
 from envscan.explain.diagnosis import Diagnosis
 from envscan.formats.asked_for import Request, requests_in
-from envscan.knowledge import load, matrix
+from envscan.knowledge import load
 from envscan.knowledge.owners import distribution, is_public, names
 from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import normalise
@@ -16,7 +16,7 @@ _ASKING = re.compile(r"requir|need|install|must|should|please|expect|upgrade|at 
 _THE_POSTER = re.compile(r"\bI\b|\b[Tt]ried\b|^\s*(?:[!%$]|pip3? install)|already satisfied|Successfully")
 # Python's own messages give no advice, so what follows one on its line is the poster's.
 _PYTHONS_OWN = re.compile(r"unexpected keyword argument|object has no attribute")
-_TORCH_PIN = re.compile(r"\b(?P<name>torch(?:vision|audio)?)==(?P<version>\d{1,3}\.\d{1,3})")
+_AS_A_LIST = re.compile(r"(?<=[<>]=)[\[(](\d+), (\d+), (\d+)[\])]")
 _NAME = r"['\"`]?([A-Za-z][\w-]{1,60})['\"`]?"
 _ABSENT = re.compile(
     rf"\b{_NAME} (?:library |package )?(?:(?:is|seems to be) not installed|(?:backend )?is required)"
@@ -29,6 +29,7 @@ def follow(diagnosis: Diagnosis, paste: Paste) -> None:
     if diagnosis.id not in names("take_the_errors_advice"):
         return
     message = re.sub(r"\bPyTorch(?= ?[<>v\d])", "torch", _message(diagnosis, paste))
+    message = _AS_A_LIST.sub(lambda version: ".".join(version.groups()), message)
     requests = requests_in(message)
     if diagnosis.id in ("package-wanted", "version-refused"):
         requests += [Request(each[each.lastindex or 0].lower()) for each in _ABSENT.finditer(message)]
@@ -41,6 +42,8 @@ def follow(diagnosis: Diagnosis, paste: Paste) -> None:
     asker = next(iter(diagnosis.packages), "")
     if name == "torch" and (package(asker).partner or package(asker).follows_torch):
         diagnosis.match_torch = asker  # it is the smaller, and has a release for each torch
+        if request.specifier:
+            diagnosis.note += f" Or install torch{request.specifier}, as {asker} asks."
         return
     if request.upgrade and not request.specifier:
         diagnosis.install, diagnosis.commands = [], [f"python -m pip install --upgrade {name}"]
@@ -48,19 +51,6 @@ def follow(diagnosis: Diagnosis, paste: Paste) -> None:
         diagnosis.install = [name + request.specifier]
     diagnosis.packages = list(dict.fromkeys([name, *diagnosis.packages]))
     diagnosis.evidence.append(f"the error itself asks for {name}{request.specifier}")
-
-
-def name_pythons(diagnosis: Diagnosis, paste: Paste) -> None:
-    """An index that lacks a pinned release of torch most often has it only for other Pythons."""
-    pin = _TORCH_PIN.search(paste.lines[diagnosis.at].text) if diagnosis.id in names("no_wheel") else None
-    if not pin:
-        return
-    torch = pin["version"] if pin["name"] == "torch" else matrix.partner_series(pin["name"], pin["version"])
-    if (release := matrix.torch_release(torch) if torch else None) and not (
-        paste.python and release.supports_python(paste.python)
-    ):
-        oldest, newest = release.pythons
-        diagnosis.note += f" {pin['name']} {pin['version']} has wheels only for Python {oldest} to {newest}."
 
 
 def _message(diagnosis: Diagnosis, paste: Paste) -> str:

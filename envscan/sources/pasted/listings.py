@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import groupby
 
-from envscan.knowledge import load
+from envscan.knowledge import load, names_in
 from envscan.model.facts.distributions import CondaPackage, normalise
 from envscan.sources.pasted.lines import PastedLine
 
@@ -15,6 +16,10 @@ _ROW = re.compile(
     rf"(?:==?|[\s|]{{1,60}}){_VERSION}"
     r"(?:[\s|=]{1,60}(?P<build>[\w.+]{1,60}))?(?:[\s|]{1,60}(?P<channel>[\w./:-]{1,120}))?[\s|]{0,60}$"
 )
+_NAMED_ABOVE = re.compile(
+    r"^\s{0,8}Name: ([\w.-]{1,60})$|^(?!.*__version__.*__version__).*?(\w{1,60})\.__version__\W{0,3}$"
+)
+_VERSION_ALONE = re.compile(rf"\s{{0,8}}(?:Version: |Out ?\[\d{{1,6}}\]: )?['\"]?{_VERSION}['\"]?")
 _HEADING = re.compile(r"Package +Version *|[- ]*|# Name +Version .*|#")
 # `pip list --format json`, all on one line
 _JSON_ROW = re.compile(rf'"name": ?"(?P<name>[\w.-]{{1,60}})", ?"version": ?"{_VERSION}"')
@@ -24,7 +29,7 @@ _TORCH_IN_A_MESSAGE = re.compile(
     r"(?:lib(?:graphbolt|tensoradapter|dgl_sparse)_|graphbolt_|dgl_sparse_)py(?P<name>torch)_(?P<version>\d\.\d{1,2}\.\d)"
 )
 _XFORMERS_WARNING = re.compile(rf"(?P<name>PyTorch) \S{{1,40}} with CUDA \w{{1,6}} \(you have {_VERSION}\)")
-_PIPS_CONFLICT = re.compile(rf"but you have (?P<name>torch) {_VERSION}")
+_PIPS_CONFLICT = re.compile(rf"but you(?:'ll)? have (?P<name>torch) {_VERSION}")
 # Lines of `collect_env`, `conda list` and `nvidia-smi -L`. Each group is a field of Listing.
 _FIELD = re.compile(
     r"CUDA used to build PyTorch: (?P<torch_cuda>None|Could not collect|\d{1,4}\.\d{1,4})"
@@ -39,6 +44,8 @@ _NOT_A_STATEMENT = re.compile(
     r"Error|Warning|[Rr]equire|built (?:for|with)|you have|Collecting"
     r"|install|pgrad|owngrad|tried|work(?:s|ed)|[<>]=?\s?\d"
 )
+# A sentence may state a version, and then quote the error.
+_ERROR_ONWARDS = re.compile(r"(?<=\s)`?\w{1,60}Error: .*")
 # These have such a word in them, and do tell what is there.
 _IS_THERE = re.compile(r"(?:\b(?:is|are|have|has)|'s|(?<=\d)) installed\b")
 _PROJECTS_PINS = re.compile(r"\brequirements[\w-]{0,30}\.txt (?:pins|has|lists)|\binstallation instructions")
@@ -46,9 +53,16 @@ _PROJECTS_PINS = re.compile(r"\brequirements[\w-]{0,30}\.txt (?:pins|has|lists)|
 
 @cache
 def _stated() -> re.Pattern[str]:
-    names = "|".join(load("explain-names")["stated_in_prose"].split())
+    known = (*load("explain-names")["stated_in_prose"].split(), *names_in("history"))
+    # Grouped by their first letter, they are tried several times as fast.
+    groups = groupby(sorted(known), lambda name: name[0])
+    names = "|".join(f"{letter}(?:{'|'.join(each[1:] for each in group)})" for letter, group in groups)
+    names = names.replace("-", "[-_]")
     verb = r"`?(?: version)?(?: ?\([^()]{0,30}\))?(?: ?[:=]{1,2} ?| is | | (?:that|which)[a-z' ]{1,40}? is )"
-    return re.compile(rf"(?<![\w/\\.-])(?P<name>{names}){verb}v?{_VERSION}", re.I)
+    joined = (
+        r"-?(?=\d[\d.]{2,20}(?![\w./\\+-])|\d[\d.]{2,20}\.$)"  # torch1.9 and timm-0.3.2, but no file's name
+    )
+    return re.compile(rf"(?<![\w/\\.-])(?P<name>{names})(?:{verb}|{joined})v?{_VERSION}", re.I)
 
 
 @dataclass(slots=True)
@@ -89,11 +103,21 @@ def _row(text: str) -> re.Match[str] | None:
     return None if row and row["build"] and _stated().match(text, row.start("build")) else row
 
 
+def _on_one_line(above: str, text: str) -> str:
+    """`pip show` and a Python session give a version on the line after its package."""
+    if "__version__" in text:
+        return re.sub(r"\.__version__\)?[\s:=]{1,4}['\"]?", " ", text)
+    named = _NAMED_ABOVE.search(above) if "Name: " in above or "__version__" in above else None
+    told = _VERSION_ALONE.fullmatch(text) if named else None
+    return f"{named[1] or named[2]}=={told['version']}" if named and told else text
+
+
 def parse(lines: list[PastedLine]) -> Listing:
     listing = Listing()
     rows: dict[str, list[str]] = {}
     prose: dict[str, list[str]] = {}
     for at, text in enumerate(line.text for line in lines):
+        text = _on_one_line(lines[at - 1].text, text) if at else text
         if _FIELD_CUE.search(text) and (found := _FIELD.search(text)):
             key = str(found.lastgroup)
             if key == "gpus":
@@ -108,7 +132,7 @@ def parse(lines: list[PastedLine]) -> Listing:
                 _add(rows, each)
         elif "orch" in text and (told := _told_torch(text)):
             _add(prose, told)
-        elif _is_no_statement(text):
+        elif _is_no_statement(text := _ERROR_ONWARDS.sub("", text) if "Error: " in text else text):
             continue
         elif row := _row(text):
             name = _add(rows, row)

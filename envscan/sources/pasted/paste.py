@@ -32,6 +32,15 @@ class Paste:
         return "\n".join(line.text for line in self.lines)
 
     @cached_property
+    def _lowered(self) -> str:
+        return self.text.lower()
+
+    def names(self, package: str) -> bool:
+        """Anywhere, and however it is spelled. Most are ruled out without the slow pattern."""
+        is_possible = package.partition("-")[0] in self._lowered
+        return is_possible and self.mentions(rf"(?i)\b{package.replace('-', '.')}\b")
+
+    @cached_property
     def packages(self) -> set[str]:
         """Those that any frame lies in."""
         return {frame.location.package for frame in self.frames}

@@ -27,8 +27,10 @@ EXCEPTION = re.compile(
     r"|VersionConflict|(?<=cv2\.)error|(?<=[a-z]\.)[A-Z]\w{2,60}(?=: ?(?!:)))(?: ?: ?(?P<message>.*)|$)"
 )
 _BARE = re.compile(
-    r"(?P<member>'[A-Z]\w{0,100}' object has no attribute '\w)"
-    r"|(?<![\w.])[\w.]{1,200}\(\) got an unexpected keyword"
+    r"(?P<AttributeError>'[A-Z]\w{0,100}' object has no attribute '\w)"
+    r"|(?P<TypeError>(?<![\w.])[\w.]{1,200}\(\) "
+    r"(?:got an unexpected keyword|missing \d+ required|takes (?:from )?\d))"
+    r"|(?P<NameError>name '\w{1,100}' is not defined)"
 )
 _NOTEBOOK_SOURCE = re.compile(r"\s{0,12}(?P<arrow>-{1,8}> {0,4})?\d{1,6}(?:\s+(?P<code>.*)|$)")
 _RAISE = re.compile(r"\s*(?:raise [\w.]+(?:\(|$)|except\b[\w\s.,()]*:|warnings\.warn\(|assert \w)")
@@ -125,7 +127,7 @@ class Tracebacks:
         """A title, or a program that catches the exception, gives Python's message without its class."""
         for at, line in enumerate(lines):
             if not line.is_warning and at not in self.quoted_code and (bare := _BARE.search(line.text)):
-                kind = "AttributeError" if bare["member"] else "TypeError"
+                kind = str(bare.lastgroup)
                 frames = self._processes[line.rank].frames
                 self.errors.append(PastedError(kind, line.text[bare.start() :], at, frames, {at}))
                 return
