@@ -39,8 +39,11 @@ def _for_a_name(diagnosis: Diagnosis, paste: Paste) -> Diagnosis | None:
     module, name = diagnosis.lacked or ("", "")
     provider, importer, *_ = (*diagnosis.packages, "", "")
     has = newest.has_name(provider, module, name)
+    if has is None and importer:
+        return reasoned("which-way/asker", provider=provider, importer=importer)
     if has is None:
-        return reasoned("which-way/asker", provider=provider, importer=importer) if importer else None
+        is_unknown = provider and not newest.release(provider) and "." in module
+        return reasoned("which-way/unknown", provider=provider) if is_unknown else None
     # A name at the top that no release is known to lack is more often hidden than new.
     is_basic = "." not in module and bool(name)
     if has and is_basic and provider in history.packages():
@@ -70,7 +73,7 @@ def _for_a_class(failure: Failure, error: PastedError, paste: Paste, is_ranged: 
     if is_ranged and shown:
         return None
     cls = failure.owner.partition(".")[0]
-    provider = _owner(cls, shown) if cls[0].isupper() else ""
+    provider = _owner(cls, shown) if cls[:1].isupper() else ""
     has = _has(provider, failure) if provider else _is_a_keyword_of("torch", failure) or None
     if not provider and failure.lacks == "keyword":
         provider = next((each for each in shown if _is_a_keyword_of(each, failure)), "")
@@ -117,7 +120,7 @@ def _has(provider: str, failure: Failure) -> bool | None:
 
 def _is_a_keyword_of(provider: str, failure: Failure) -> bool:
     """Of a function or a constructor whose class the message leaves out."""
-    is_bare = failure.lacks == "keyword" and failure.owner != "forward" and not failure.owner[0].isupper()
+    is_bare = failure.lacks == "keyword" and failure.owner != "forward" and not failure.owner[:1].isupper()
     return is_bare and newest.has_keyword(provider, failure.owner, failure.name)
 
 

@@ -77,4 +77,5 @@ def _is_sound(request: Request, diagnosis: Diagnosis, paste: Paste) -> bool:
     if name in ("pip", "python") or (version and request.specifier and admits(request.specifier, version)):
         return False
     error = paste.error_at(diagnosis.at)
-    return is_public(name) or bool(version) or (request.is_command and error is not None)
+    is_installed = bool(version) or (diagnosis.id == "requirements-conflict" and name in diagnosis.packages)
+    return is_public(name) or is_installed or (request.is_command and error is not None)

@@ -5,7 +5,7 @@ import sys
 
 from envscan.explain.diagnosis import Diagnosis, Weight, reasoned
 from envscan.knowledge import load, matrix, newest
-from envscan.knowledge.owners import names, providers
+from envscan.knowledge.owners import is_public, names, providers
 from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import normalise
 from envscan.model.versions import numbers, series
@@ -66,11 +66,13 @@ def _not_built(diagnosis: Diagnosis, paste: Paste) -> None:
     failed = _NOT_BUILT.search(paste.text)
     name = normalise(failed["name"]) if failed else next(reversed(archives), "")
     known = package(name)
-    if not name or known.compiled or known.follows_torch:
+    if not name or known.compiled or known.follows_torch or name.replace("-", "_") in names("extensions"):
         return
     version = (failed and failed["version"]) or archives.get(name, "")
     told = _by_the_tables(name, version, _python(paste), None)
-    if diagnosis.id == "build-failed" and (newest.wheels(name) or not paste.mentions(_AGAINST_TORCH)):
+    # Any other name may be an extension of the project's, which never had a wheel.
+    is_plain = (name in archives or is_public(name)) and not paste.mentions(_AGAINST_TORCH)
+    if diagnosis.id == "build-failed" and (newest.wheels(name) or is_plain):
         diagnosis.reword("built-from-source", name=name, usual=not told, has_wheels=newest.wheels(name))
         diagnosis.packages, diagnosis.weight = [name], Weight.FOLLOW_ON
     if told:

@@ -53,7 +53,7 @@ def test_a_keyword_that_torch_has_now():
 def test_between_unknown_packages_the_asker_is_behind():
     error = "ImportError: cannot import name 'Old' from 'acme.core'"
     assert "upgrade widget, or use an older acme" in first(traceback(error, "@widget/a.py <module> x")).note
-    assert "moved on" not in first(traceback(error, "train.py <module> x")).note
+    assert "for an older acme" in first(traceback(error, "train.py <module> x")).note and not wanted(error)
 
 
 def test_a_package_that_fails_in_its_own_lines_is_upgraded_first():

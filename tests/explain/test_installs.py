@@ -49,7 +49,18 @@ def test_a_release_with_a_wheel_for_this_python_is_not_blamed_on_it():
 def test_a_build_for_want_of_a_wheel():
     log = "Using cached numpy-1.23.5.tar.gz\na-1-cp312-cp312-x.whl\nFailed building wheel for numpy"
     assert first(log).id == "built-from-source" and "numpy>=1.26" in first(log).note
-    assert first("ERROR: Failed building wheel for flash-attn").id == "build-failed"
+    for extension in ("flash-attn", "pytorch3d", "my-kernels"):
+        assert first(f"ERROR: Failed building wheel for {extension}").id == "build-failed"
+
+
+def test_a_package_that_pip_says_is_installed_may_be_moved():
+    text = "kit 1.0 requires acme>=0.23, but you have acme 0.21 which is incompatible."
+    assert wanted(text) == ["acme>=0.23"]
+
+
+def test_a_cpu_build_explains_a_gpu_that_is_not_found():
+    text = "torch.cuda.is_available() returns False\ntorch==2.4.0+{}"
+    assert first(text.format("cpu")).id == "cpu-torch-finds-no-gpu" and not diagnoses(text.format("cu121"))
 
 
 def test_the_wheels_of_each_python():

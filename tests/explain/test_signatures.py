@@ -8,7 +8,7 @@ from envscan import knowledge
 from envscan.engine import catalogue
 from envscan.explain import long_logs
 from envscan.explain.diagnosis import from_table, reasoned
-from envscan.explain.signatures import signatures
+from envscan.explain.signatures import signatures, template
 from envscan.formats.logs import words
 from envscan.knowledge.owners import distribution, names
 from envscan.knowledge.packages import known
@@ -62,6 +62,7 @@ def test_entry_is_well_formed(signature):
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", signature.id)
     assert re.match(r"https://\S+$|[\w+-]+ [\d.]+|Slurm", table["source"])
     assert advice
+    assert all(map(template, (*signature.unless, *(each for group in signature.needs for each in group))))
     captured = {"package", "extension", "importer", "file", "suspects"}.union(
         *(re.findall(r"\{(\w+)\}", each) for each in signature.match)
     )
