@@ -42,7 +42,7 @@ class Bench:
         ledger = os.path.join(scratch, "ledger")
         copies = list(filter(is_resolvable, start.snapshot.installed().values()))
         write_ledger(make_venv(start.interpreter, ledger, request.variables), copies)
-        uv, variables = searching_uv(start, request.variables, python_in(ledger, start.interpreter), scratch)
+        uv, variables = searching_uv(start, request.variables, python_in(ledger, start.interpreter))
         self.index = Index(uv, request._replace(variables=variables), scratch, say, lambda _: [], deadline)
         self.catalog = Catalog(self.index, start.snapshot)
         self.resolver = Resolver(start, self.catalog)

@@ -1,9 +1,7 @@
 """A uv that looks where the environment's own installer would."""
 
-import ast
 import os
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,9 +10,8 @@ from envscan.repair.draft import Draft
 from envscan.repair.installers import Installer
 from envscan.repair.search.moves import PointlessError, Variables
 from envscan.repair.stages.wheels import installer_for
-from envscan.system import children
+from envscan.sources.preview.settings import is_on, of_pip
 
-_SECONDS_FOR_PIP = 30.0
 # pip's setting: uv's variable, and what separates the items of its list.
 _FROM_PIP = {
     "index-url": ("UV_DEFAULT_INDEX", ""),
@@ -26,7 +23,6 @@ _FROM_PIP = {
     "client-cert": ("SSL_CLIENT_CERT", ""),
     "proxy": ("ALL_PROXY", ""),
 }
-_PIPS_SECTIONS = ("global", "install", ":env:")  # the last wins
 _UVS_OWN = (
     "UV_CONFIG_FILE",
     "UV_INDEX",
@@ -37,19 +33,17 @@ _UVS_OWN = (
 )
 
 
-def searching_uv(
-    draft: Draft, variables: Variables, python: str, scratch: str
-) -> tuple[Installer, Variables]:
+def searching_uv(draft: Draft, variables: Variables, python: str) -> tuple[Installer, Variables]:
     """Aimed at `python`. Variables carry the settings, because a command line would show credentials."""
     owner, options = installer_for(draft), []
     if not owner.is_uv:
-        settings = _pips_settings(owner, variables, scratch)
+        settings = of_pip(variables, draft.interpreter.prefix)
         variables = {name: value for name, value in variables.items() if name not in _UVS_OWN}
         variables |= {"UV_NO_CONFIG": "1", "UV_INDEX_STRATEGY": "unsafe-best-match"}
         for key, (name, separator) in _FROM_PIP.items():
             if value := settings.get(key):
                 variables[name] = separator.join(value.split()) if separator else value
-        if settings.get("no-index", "").lower() in ("1", "true", "yes", "on"):
+        if is_on(settings, "no-index"):
             options.append("--no-index")
         for name in settings.get("only-binary", "").replace(",", " ").split():
             options += ["--only-binary", name]
@@ -66,22 +60,6 @@ def _uv(variables: Variables) -> str:
     if found := shutil.which("uv", path=variables.get("PATH")):
         return found
     raise PointlessError("The search needs uv, which is neither installed with envscan nor on PATH.")
-
-
-def _pips_settings(pip: Installer, variables: Variables, scratch: str) -> dict[str, str]:
-    asking = children.Child(
-        pip.command("config", "list"), {**variables, "PYTHONDONTWRITEBYTECODE": "1"}, scratch
-    )
-    ended = asking.wait(time.monotonic() + _SECONDS_FOR_PIP)
-    if ended.status != 0:  # the public index may have a stranger's package for a private one
-        raise PointlessError(f"pip could not say which index it uses: it {ended.describe()}.")
-    settings = {}
-    for section in _PIPS_SECTIONS:
-        for line in ended.output.splitlines():
-            key, _, value = line.partition("=")
-            if key.startswith(f"{section}."):
-                settings[key.removeprefix(f"{section}.")] = str(ast.literal_eval(value))
-    return settings
 
 
 def _projects_indexes(draft: Draft) -> Iterator[tuple[str, str]]:

@@ -37,17 +37,17 @@ class Settings(NamedTuple):
 
 def read(variables: Mapping[str, str], prefix: str, by_uv: bool, offline: bool) -> Settings:
     """The other tool's index counts where this one names none: a cluster often sets up only one."""
-    pips = _pips(variables, prefix)
+    pips = of_pip(variables, prefix)
 
     def words(key: str) -> tuple[str, ...]:
         return tuple(pips.get(key, "").split())
 
-    of_pip = Indexes(
-        pips.get("index-url", ""), words("extra-index-url"), words("find-links"), _on(pips, "no-index")
+    by_pip = Indexes(
+        pips.get("index-url", ""), words("extra-index-url"), words("find-links"), is_on(pips, "no-index")
     )
-    own, other = (_uvs(variables), of_pip)[:: 1 if by_uv else -1]
+    own, other = (_uvs(variables), by_pip)[:: 1 if by_uv else -1]
     access = Access(
-        offline=offline or _on(variables, "UV_OFFLINE"),
+        offline=offline or is_on(variables, "UV_OFFLINE"),
         mirrors=dict(_mirrors(variables.get("ENVSCAN_MIRRORS", ""))),
         certificates=pips.get("cert") or variables.get("SSL_CERT_FILE", ""),
         client_certificate=pips.get("client-cert") or variables.get("SSL_CLIENT_CERT", ""),
@@ -71,7 +71,7 @@ def in_uvs_table(settings: Mapping[str, Any]) -> Indexes:
     )
 
 
-def _on(settings: Mapping[str, str], key: str) -> bool:
+def is_on(settings: Mapping[str, str], key: str) -> bool:
     return settings.get(key, "").lower() in ("1", "true", "yes", "on")
 
 
@@ -83,18 +83,28 @@ def _mirrors(text: str) -> Iterator[tuple[str, str]]:
         yield start.rstrip("/"), mirror.rstrip("/")
 
 
+def _home(variables: Mapping[str, str]) -> str:
+    return variables.get("USERPROFILE" if sys.platform == "win32" else "HOME") or os.path.expanduser("~")
+
+
 def _folders(variables: Mapping[str, str]) -> list[str]:
     """Those of configuration, the weakest first."""
     if sys.platform == "win32":
         return [variables.get("PROGRAMDATA", ""), variables.get("APPDATA", "")]
     shared = (variables.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":")
-    return [*shared, variables.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")]
+    return [*shared, variables.get("XDG_CONFIG_HOME") or os.path.join(_home(variables), ".config")]
 
 
-def _pips(variables: Mapping[str, str], prefix: str) -> dict[str, str]:
+def of_pip(variables: Mapping[str, str], prefix: str) -> dict[str, str]:
+    """What `pip install` goes by in that environment, under the names of its options. Raises ScanError."""
     name, named = "pip.ini" if sys.platform == "win32" else "pip.conf", variables.get("PIP_CONFIG_FILE", "")
     *shared, own = (os.path.join(folder, "pip") for folder in _folders(variables))
-    personal = () if os.path.exists(named) else (os.path.expanduser("~/.pip"), own)
+    home = _home(variables)
+    older = [os.path.join(home, "pip" if sys.platform == "win32" else ".pip")]
+    if sys.platform == "darwin":
+        shared.append("/Library/Application Support/pip")
+        older.append(f"{home}/Library/Application Support/pip")
+    personal = () if os.path.exists(named) else (*older, own)
     paths = [*(os.path.join(folder, name) for folder in (*shared, "/etc", *personal, prefix)), named]
     parser = configparser.RawConfigParser(strict=False)
     for path in paths if named != os.devnull else ():
@@ -111,7 +121,7 @@ def _uvs(variables: Mapping[str, str]) -> Indexes:
     usual = [os.path.join(folder, "uv", "uv.toml") for folder in ("/etc", *_folders(variables))]
     named = variables.get("UV_CONFIG_FILE")
     found = Indexes()
-    for path in [named] if named else [] if _on(variables, "UV_NO_CONFIG") else usual:
+    for path in [named] if named else [] if is_on(variables, "UV_NO_CONFIG") else usual:
         try:
             settings = parse_toml(decode(head(path, _LARGEST)))
         except ValueError as error:
