@@ -97,3 +97,9 @@ def build_tools(versions: Mapping[str, str]) -> list[str]:
 @cache
 def _families() -> list[tuple[str, str, dict[str, Any]]]:
     return [(*key.partition("*")[::2], row) for key, row in load("packages").items() if "*" in key]
+
+
+def substitute(name: str, library: str) -> str:
+    """The distribution that does the same without that system library, which is named up to `.so`."""
+    rows = (each for each in load("native")["substitutes"] if library in each["libraries"])
+    return next((str(each["packages"][name]) for each in rows if name in each["packages"]), "")

@@ -64,6 +64,11 @@ def removal(provider: str, module: str, name: str = "") -> Removal | None:
     return None
 
 
+def was_dropped(module: str, name: str) -> bool:
+    """From some release on, by a row of the table."""
+    return any(_row("removed", provider, module, name) for provider in load("removed-names")["removed"])
+
+
 def addition(provider: str, module: str, name: str = "") -> Addition | None:
     if row := _row("added", provider, module, name):
         return Addition(row["absent_in"], row["added_in"], row["source"])

@@ -24,6 +24,7 @@ _IMPORT_LINE = re.compile(rb"[\r\n][ \t]*(?:from|import)")
 _BEFORE_QUOTES = re.compile(r"""#|\"\"\"|'''|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 _SIMPLE_HEADER = re.compile(r"([^:#\n\[{]{0,2000}):\n")
 _GIVES_UP_AT_ONCE = re.compile(rf"[^:\n]*:[ \t]*(?:raise\b|{branches.EXIT}\()")
+_OS_ERROR = re.compile(r"\b(?:OS|IO|Environment)Error\b")
 _MAX_HEADER = 2000
 _LONG_CHAIN = 32  # to repeat all earlier conditions at each `elif` would take quadratic time
 _MAX_NESTING = 100  # Python's own limit
@@ -185,6 +186,8 @@ class _Clause:
     def try_guards(self) -> "dict[_Clause | None, Guard]":
         handlers = [each for each in self.siblings if each.keyword == "except"]
         guards = branches.of_try(str(self.line.start()), [(each.header, each.gives_up) for each in handlers])
+        if not guards[0] and any(_OS_ERROR.search(each.header) and not each.gives_up for each in handlers):
+            guards[0] = (Branch("catches", "OSError"),)  # it runs for sure, but a library may be missing
         last = {each.keyword: each for each in self.siblings}
         return dict(zip((self, *handlers, last.get("else"), last.get("finally")), guards, strict=True))
 

@@ -18,6 +18,8 @@ FailureKind = Literal[
     "library",
 ]
 ON_A_CONDITION = "it is imported on a condition, or lazily"  # a doubt
+CHANGES_IMPORTS = "changes what can be imported"  # a doubt, after a file's path
+ON_WINDOWS = "only on Windows"  # a detail
 IN_THE_FILE = ("unreadable", "syntax", "no program")  # nothing that runs earlier can mend these
 # required: the job cannot start without it. used: the job imports it, perhaps later.
 # possible: the job may come to it. installed: only a distribution's main import leads to it.

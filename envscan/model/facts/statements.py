@@ -11,7 +11,7 @@ class Branch(NamedTuple):
         "try",  # whose handlers swallow an ImportError
         "fallback",  # a handler that catches one
         "maybe",  # a function, a loop, a context manager
-        # In the user's own files only:
+        # In the user's own files only, but for a `try` that catches nothing of interest but an OSError:
         "catches",  # a `try` with the exceptions `subject`, in order; `!` marks those at which it gives up
         "instead",  # one of the imports `subject`, each `module` or `module:name`, has failed
         "after",  # the imports `subject` have passed, in a `try` with the exceptions `block`

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from envscan.model.facts.imports import ON_A_CONDITION, BrokenImport, raised_by
+from envscan.model.facts.imports import CHANGES_IMPORTS, ON_A_CONDITION, BrokenImport, raised_by
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Fault, Severity
 from envscan.model.wording import listed
@@ -26,8 +26,12 @@ def check(snapshot: Snapshot) -> Iterator[Fault]:
             and broken.provider in installed
         ):
             continue
-        if snapshot.preview and broken.doubt and _by_the_tables(broken, snapshot) == "there":
+        known = _by_the_tables(broken, snapshot) if snapshot.preview and broken.doubt else ""
+        if known == "there":
             continue
+        is_patched = broken.name and broken.doubt.endswith(CHANGES_IMPORTS)
+        if known == "gone" and broken.doubt != ON_A_CONDITION and not is_patched:
+            broken = broken._replace(doubt="")
         if not any(is_from(broken.module, editable) for editable in snapshot.imports.dead_editables):
             fault = _weighed(explain(broken, installed, snapshot), broken, snapshot)
             key = (
@@ -61,8 +65,6 @@ def _weighed(fault: Fault, broken: BrokenImport, snapshot: Snapshot) -> Fault:
         return fault._replace(
             severity="info", if_reproduced=severity, signs=("SyntaxError", "IndentationError", "TabError")
         )
-    if snapshot.preview and broken.doubt != ON_A_CONDITION and _by_the_tables(broken, snapshot) == "gone":
-        return fault
     if snapshot.preview:  # nothing can be tried
         return fault._replace(
             severity="warning", trial=None, evidence=(*fault.evidence, f"not certain: {broken.doubt}")

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 
 from envscan import knowledge
 from envscan.knowledge import history
+from envscan.knowledge.packages import substitute
 from envscan.model.facts.distributions import Distribution
-from envscan.model.facts.imports import BrokenImport
+from envscan.model.facts.imports import ON_WINDOWS, BrokenImport
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import (
     Administrator,
@@ -133,6 +134,10 @@ def _standard(broken: BrokenImport, installed: Installed, snapshot: Snapshot) ->
         steps = (
             Administrator(f"provide a Python with {broken.name}: install its library's headers, and rebuild"),
         )
+    elif broken.detail == ON_WINDOWS:
+        summary = f"{asks}, which Python has {ON_WINDOWS}"
+        advice = f"Do without {broken.importer or broken.wanted} here."
+        advice += ' In a requirements file, add `; sys_platform == "win32"` to its line.' * bool(importer)
     elif broken.provider:
         steps = (Install(broken.provider),)
     elif importer and is_removed and history.is_last(importer.name, importer.public_version):
@@ -213,8 +218,7 @@ def _generated_too_early(broken: BrokenImport, installed: Installed) -> Fault:
 
 
 def _without_library(broken: BrokenImport, installed: Installed) -> Fault:
-    rows = knowledge.load("native")["substitutes"]
-    other = next((row["packages"][broken.provider] for row in rows if broken.provider in row["packages"]), "")
+    other = substitute(broken.provider, broken.detail)
     return Fault(
         id="system-library-missing",
         severity="error",

@@ -1,6 +1,7 @@
 """The loader finds no copy of a library."""
 
 from envscan import knowledge
+from envscan.knowledge.packages import substitute
 from envscan.model import versions
 from envscan.model.facts.native import LoadFailure
 from envscan.model.facts.snapshot import Snapshot
@@ -99,14 +100,10 @@ def _absent(failure: LoadFailure, snapshot: Snapshot) -> Cause:
         )
     elif failure.expected_from == "torch":
         steps, advice = (Reinstall(package),), ""
-    for row in table["substitutes"]:
-        if package in row["packages"] and stem(name) in row["libraries"]:
-            substitute, installed = row["packages"][package], snapshot.installed().get(package)
-            steps = (
-                Remove(package),
-                Install(substitute, f"=={installed.public_version}" if installed else ""),
-            )
-            advice = f"{substitute} opens no windows. If you need them, have {name} installed instead."
+    if other := substitute(package, stem(name)):
+        installed = snapshot.installed().get(package)
+        steps = (Remove(package), Install(other, f"=={installed.public_version}" if installed else ""))
+        advice = f"{other} opens no windows. If you need them, have {name} installed instead."
     reason = f"{release(package, snapshot)} needs {name}, which the loader cannot find"
     return Cause("library-missing", reason, (package, failure.package), steps, advice, key=f"absent:{name}")
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from envscan import knowledge
 from envscan.formats.python import flow
-from envscan.model.facts.imports import BrokenImport, FailureKind, catches, raised_by
+from envscan.model.facts.imports import ON_WINDOWS, BrokenImport, FailureKind, catches, raised_by
 from envscan.model.facts.statements import MAYBE, Import
 from envscan.model.versions import matches
 from envscan.sources.python.imports.cycles import too_early
@@ -141,10 +141,14 @@ class MissingSearch:
         return None
 
     def _may_be_caught(self, module: Module) -> bool:
-        """ctypes raises an OSError, whose handlers the walk over installed files takes no notice of."""
-        importers = (self._graph.nodes[name].module for name, _ in self._walk.importers.get(module.name, ()))
-        others = (each for each in importers if each.root != module.root and each.kind == "source")
-        return any("OSError" in self._files.text(each.path) for each in others)
+        """By another package: ctypes raises an OSError."""
+        importers = (self._graph.nodes[name] for name, _ in self._walk.importers.get(module.name, ()))
+        return any(
+            name == module.name and catches(handlers_of(statement.guard), ("OSError",))
+            for node in importers
+            if node.module.root != module.root
+            for name, statement, _ in self._graph.imported_by(node)
+        )
 
     def _relative_import_without_package(self, node: Node) -> str:
         for each in node.file.imports:
@@ -203,6 +207,8 @@ class MissingSearch:
 
     def _missing_name(self, holder: Module, name: str, failure: FailureKind) -> BrokenImport | None:
         why = self._standard.lacking.get((holder.name, name), "") if holder.standard else ""
+        if holder.standard and failure == "name" and self._standard.is_for_windows(holder.name, name):
+            why = ON_WINDOWS
         presence = "absent" if why else self._names.of_name(holder, name)
         if presence == "there" and holder.standard and failure == "name":
             is_unknown = self._standard.may_lack(holder.name, name)

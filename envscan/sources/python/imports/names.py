@@ -27,7 +27,6 @@ class NameLookup:
     def __init__(self, finder: Finder, files: SourceFiles) -> None:
         self._inputs, self._finder, self._files = finder.inputs, finder, files
         self._spelled = frozenset(knowledge.load("imports")["spell_their_names"])
-        self._refused = knowledge.load("imports")["refused_on_demand"]
         self._at_top = cache(self._bound_at_top)
 
     def of_submodule(self, parent: Module, name: str) -> Presence:
@@ -60,10 +59,10 @@ class NameLookup:
             return "there"
         if name in self._at_top(module.path):
             return "there"
-        if self._files.reads_all and name in self._refused.get(module.name, ()):
-            return "doubtful"
         if module.name in self._spelled:
             return "there" if self._is_spelled(module, name) else "absent"
+        if self._files.reads_all and self._may_refuse(module, name):
+            return "doubtful"
         closure: list[Module] = []
         is_open = False
         for each in self._star_closure(module, name):
@@ -78,6 +77,12 @@ class NameLookup:
                 is_open = True
             closure.append(each)
         return "doubtful" if is_open else self._judge_closely(closure, name)
+
+    def _may_refuse(self, module: Module, name: str) -> bool:
+        """A __getattr__ may spell a name only to say that it is gone."""
+        from envscan.knowledge.removed import was_dropped
+
+        return was_dropped(module.name, name) and self._closer_look(module.path).has_getattr
 
     def _judge_closely(self, closure: list[Module], name: str) -> Presence:
         presence: Presence = "absent"

@@ -8,7 +8,7 @@ from envscan import knowledge
 from envscan.formats.python import flow, patterns
 from envscan.knowledge import owners
 from envscan.model.facts.distributions import Distribution
-from envscan.model.facts.imports import IN_THE_FILE, ON_A_CONDITION, BrokenImport, ImportNeed
+from envscan.model.facts.imports import CHANGES_IMPORTS, IN_THE_FILE, ON_A_CONDITION, BrokenImport, ImportNeed
 from envscan.model.facts.trials import Trial
 from envscan.sources.python.imports.graph import LIKELY, NEVER, POSSIBLE, SURE, Node
 from envscan.sources.python.imports.guards import JobGuards
@@ -192,8 +192,10 @@ class Predictor:
     def _doubt(self, missing: BrokenImport, route: _Route, changed: Node | None) -> str:
         if not route.sure and not (changed and changed.own):
             return ON_A_CONDITION
+        if changed and self._files.reads_all and changed.module.top == missing.top:
+            return missing.doubted(True).doubt  # which the tables may lift
         if changed:
-            return f"{changed.module.path} changes what can be imported"
+            return f"{changed.module.path} {CHANGES_IMPORTS}"
         if missing.failure == "module" and not missing.found and (hooks := self._finder.hooks.unknown):
             return f"the import hook {hooks[0]} may supply it"
         return (

@@ -31,6 +31,9 @@ class StandardLibrary:
             for name in names
         }
 
+    def is_for_windows(self, module: str, name: str) -> bool:
+        return self._finder.python.platform != "win32" and name in self._tables["on_windows"].get(module, ())
+
     def may_lack(self, module: str, name: str) -> bool:
         """Where no source shows the names: whether envscan's own Python lacks it, and no table adds it."""
         if module not in self._tables["opaque"] or hasattr(import_module(module), name):
