@@ -1,7 +1,8 @@
 """pip's requirements files, line by line. Nothing that a line names is opened."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -35,6 +36,11 @@ class Line(NamedTuple):
     option: str = ""  # in its long form; `--editable` comes with a requirement, where its name is plain
     value: str = ""
 
+    def wanted_by(self, markers: Mapping[str, str]) -> Requirement | None:
+        """Its requirement, unless a marker rules it out. Raises ValueError, KeyError or RecursionError."""
+        marker = self.requirement and self.requirement.marker
+        return self.requirement if not marker or marker.evaluate({**markers, "extra": ""}) else None
+
 
 def read(text: str) -> Iterator[Line]:
     return read_lines(_joined(text))
@@ -61,6 +67,31 @@ def read_lines(lines: Iterable[tuple[int, str]]) -> Iterator[Line]:
                 yield Line(number, None, option, value)
         if not done:
             yield Line(number, value=line)
+
+
+def with_includes(
+    file: str, lines: Iterable[Line], text_of: Callable[[str, str, Line], str]
+) -> Iterator[tuple[str, Line, bool]]:
+    """Each line in pip's order, after its file and before whether it only constrains.
+
+    `text_of` gets an included path, and the file and line that name it. It ends a circle by giving nothing.
+    """
+    pending = [(file, iter(lines), False)]
+    while pending:
+        file, rest, constrains = pending[-1]
+        if (line := next(rest, None)) is None:
+            pending.pop()
+        elif line.option in INCLUDES and not re.match(r"https?://", line.value):
+            path = beside(file, line.value.removeprefix("file:"))
+            pending.append(
+                (path, read(text_of(path, file, line)), constrains or line.option == "--constraint")
+            )
+        else:
+            yield file, line, constrains
+
+
+def beside(file: str, path: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(file), path))
 
 
 def requirement(text: str) -> Requirement | None:

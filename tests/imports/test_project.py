@@ -77,7 +77,7 @@ def test_includes_constraints_and_markers(tmp_path):
         "deps/a.txt": "-r ../requirements.txt\ntoml; python_version == '3.9'\nodd; python_version ~= 'x'",
         "c.txt": "numpy<2\nidna @ file:///croot/idna_1666125576474/work",
     }
-    assert asked(read(tmp_path, files)) == ["numpy>=1,<2", "toml", "idna"]
+    assert asked(read(tmp_path, files)) == ["toml", "numpy<2,>=1", "idna"]
 
 
 def test_nearest_file_speaks_first_and_the_root_ends_the_search(tmp_path):

@@ -8,7 +8,7 @@ from contextlib import suppress
 from envscan import knowledge
 from envscan.formats import manifests, requirements, text
 from envscan.formats.record import local_path
-from envscan.formats.requirements import Line
+from envscan.formats.requirements import Line, beside
 from envscan.knowledge import owners
 from envscan.model.facts.distributions import normalise
 from envscan.model.facts.project import Project, Wanted
@@ -31,7 +31,7 @@ def read(inputs: Inputs, paths: Iterable[str], markers: Mapping[str, str]) -> Pr
 
 class _Reader:
     def __init__(self, inputs: Inputs, markers: Mapping[str, str]) -> None:
-        self._inputs, self._markers = inputs, {**markers, "extra": ""}
+        self._inputs, self._markers = inputs, markers
         self._opened: set[str] = set()
 
     def read(self, path: str) -> Iterable[Wanted]:
@@ -82,25 +82,18 @@ class _Reader:
     def _with_includes(self, path: str, lines: Iterable[Line]) -> list[Wanted]:
         found: list[Wanted] = []
         indexes: dict[tuple[str, ...], None] = {}
-        files = [(path, lines)]
-        for file, its_lines in files:
-            for line in its_lines:
-                found += self._wanted(file, line)
-                if line.option in requirements.INCLUDES and "://" not in line.value:
-                    included = _beside(file, line.value)
-                    files.append((included, requirements.read(self._text(included))))
-                elif line.option == "--no-index":
-                    indexes[(line.option,)] = None
-                elif line.option in requirements.INDEXES and line.value:
-                    indexes[line.option, _located(file, line.value)] = None
+        for file, line, _ in requirements.with_includes(path, lines, lambda other, *_: self._text(other)):
+            found += self._wanted(file, line)
+            if line.option == "--no-index":
+                indexes[(line.option,)] = None
+            elif line.option in requirements.INDEXES and line.value:
+                indexes[line.option, _located(file, line.value)] = None
         options = tuple(word for each in list(indexes)[:16] for word in each)
         return [each._replace(options=options) for each in found]
 
     def _wanted(self, path: str, line: Line) -> Iterator[Wanted]:
-        if (asked := line.requirement) is None:
-            return
         with suppress(ValueError, KeyError, RecursionError):  # a marker that cannot be evaluated
-            if not asked.marker or asked.marker.evaluate(self._markers):
+            if asked := line.wanted_by(self._markers):
                 url = _located(path, asked.url) if asked.url and not _BUILT_FOR_CONDA.match(asked.url) else ""
                 name, place = normalise(asked.name), f"{path}:{line.number}"
                 editable = line.option == "--editable" and os.path.isabs(url)
@@ -118,17 +111,13 @@ class _Reader:
         return text.decode(data, ENCODINGS)
 
 
-def _beside(file: str, path: str) -> str:
-    return os.path.normpath(os.path.join(os.path.dirname(file), path))
-
-
 def _located(file: str, location: str) -> str:
     """A URL without its credentials, or an absolute path."""
     if location.startswith("file:"):
         with suppress(ValueError):
-            return _beside(file, local_path(location))
+            return beside(file, local_path(location))
     is_url = re.match(r"[\w+]+://|git\+|\$", location)
-    return _without_login(location) if is_url else _beside(file, location)
+    return _without_login(location) if is_url else beside(file, location)
 
 
 def _without_login(url: str) -> str:
