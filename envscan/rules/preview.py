@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from envscan.knowledge.packages import package
 from envscan.model.check import declare
-from envscan.model.facts.preview import Hindrance, HindranceKind, Preview
+from envscan.model.facts.preview import LOCKS, Hindrance, HindranceKind, Preview
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault, Install, MatchTorch, Reinstall, ReplaceTorch, Step
 
@@ -19,6 +19,10 @@ IDS = {
         predates this Python, or a compiler or headers are missing. The archive is read, never run.""",
     "source-build-needed": """A release has no wheel for this Python, so it will be compiled
         Nothing is known to stop that, but it takes time, and old code often fails on a newer Python.""",
+    "requirement-misspelled": """A line for pip is spelled as for conda
+        `conda list --export` writes NAME=VERSION=BUILD, at which pip and uv stop.""",
+    "lock-outdated": """Poetry refuses to install from the lock
+        Its content-hash is not that of the pyproject.toml beside it, or only Poetry 1 reads it.""",
     "builds-chosen": """These builds work together on this machine
         The answer of `envscan preview NAME...`: the newest set, with the commands that install it.""",
     "builds-incompatible": """No builds of these packages work together on this machine
@@ -28,6 +32,8 @@ _IDS: dict[HindranceKind, str] = {
     "conflict": "requirements-unsatisfiable",
     "build": "source-build-fails",
     "compiles": "source-build-needed",
+    "spelling": "requirement-misspelled",
+    "lock": "lock-outdated",
     "set": "builds-incompatible",
 }
 
@@ -36,6 +42,10 @@ _IDS: dict[HindranceKind, str] = {
 def check(snapshot: Snapshot) -> Iterator[Fault]:
     if preview := snapshot.preview:
         yield from (_fault(each, preview, snapshot) for each in preview.hindrances)
+        if preview.syntax in LOCKS and snapshot.imports.broken:  # no file was read, so no other check looks
+            from envscan.rules.imports import broken
+
+            yield from broken.check(snapshot)
         if chosen := preview.chosen:
             named = ", ".join(f"{each.name} {each.version.lstrip('=')}" for each in chosen if not each.why)
             extras = (f"{each.name} {each.version}: {each.why}" for each in chosen if each.why)

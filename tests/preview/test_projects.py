@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import uv
 
+from envscan.formats.ldcache import LoaderCacheEntry
+from envscan.sources.native.elf import search
 from tests.preview.index import stack
 from tests.preview.test_files import OLD, POETRY, follow
 from tests.support.envs import write
@@ -59,8 +61,56 @@ def test_poetry_leaves_an_optional_group_out(preview):
     lock = lock.replace('version = "300"', "markers = \"os_name == 'nt'\"")
     assert "Choose another release of it, or use Python 3.6" in preview(text=lock, name="poetry.lock").note
     Path("pyproject.toml").write_text("[tool.poetry.group.old]\noptional = true")
-    assert preview("poetry.lock").problems == []
-    assert preview("poetry.lock", "--extra", "old").status == 1
+    assert preview("poetry.lock").problems == [("error", "lock-outdated")]
+    assert ("error", "release-unavailable") in preview("poetry.lock", "--extra", "old").problems
+
+
+# Each with the hash that Poetry 2.5.4 gives it.
+BY_POETRY = (
+    '[tool.poetry.dependencies]\npython = "^3.8"\n',
+    "935b488be9f11b23f14aa1ce3bed4013d88bd77462534b5e4fe5bb82b485bfe9",
+)
+STANDARD = (
+    '[project]\ndependencies = ["sounddevice"]\n',
+    "41cdf28232366a8cc812b7085f32bba517d1f8b35d2ef113b05b56ecd13f53dd",
+)
+GROUPS = (
+    STANDARD[0] + '[dependency-groups]\ndev = ["a"]\n',
+    "881e0cd89d1d510618d5b1fcc9cd6cb23e99aa35738a1a9e558325eb9cfd75a9",
+)
+
+
+def poetry_lock(project, digest, version='lock-version = "2.0"'):
+    Path("pyproject.toml").write_text(project)
+    Path("poetry.lock").write_text(f'[metadata]\n{version}\ncontent-hash = "{digest}"')
+    return "poetry.lock"
+
+
+def test_poetry_refuses_a_lock_that_is_for_another_project_or_too_old(preview, tmp_path):
+    for fresh in (BY_POETRY, STANDARD, GROUPS, (GROUPS[0], STANDARD[1])):
+        assert preview(poetry_lock(*fresh)).problems == []
+    stale = preview(poetry_lock(BY_POETRY[0] + 'app = "*"', BY_POETRY[1]))
+    assert stale.problems == [("error", "lock-outdated")] and "poetry lock" in stale.note
+    assert "with Poetry 1" in preview(poetry_lock(*BY_POETRY, version="")).note
+    assert "with Poetry 1" in preview(poetry_lock(BY_POETRY[0] + STANDARD[0], BY_POETRY[1])).note
+
+
+def test_the_poetry_that_is_installed_may_take_an_old_lock(preview, tmp_path, monkeypatch):
+    write(tmp_path / "tool/bin/poetry", "")
+    (tmp_path / "tool/bin/poetry").chmod(0o755)
+    (tmp_path / "tool/lib/python3.9/site-packages/poetry-1.8.5.dist-info").mkdir(parents=True)
+    monkeypatch.setenv("PATH", str(tmp_path / "tool/bin"), prepend=":")
+    assert preview(poetry_lock(*BY_POETRY, version="")).problems == []
+    assert preview(poetry_lock(BY_POETRY[0], "0")).status == 1
+
+
+def test_a_locked_package_needs_its_system_library(preview, monkeypatch):
+    monkeypatch.setattr(search, "read_entries", lambda _: [LoaderCacheEntry("libc.so.6", "/lib", False)])
+    lock = Path(poetry_lock(*STANDARD)).read_text() + '\n[[package]]\nname = "sounddevice"\nversion = "0.5"'
+    assert preview(text=lock, name="poetry.lock").problems == [("error", "system-library-missing")]
+    assert preview("poetry.lock", "--assume-gpu", "A100").problems == []
+    Path("pyproject.toml").unlink()
+    assert preview("poetry.lock").problems == [("warning", "system-library-missing")]
 
 
 def test_the_command_for_a_lock_goes_to_its_folder_and_its_extra(shelf, preview, tmp_path):

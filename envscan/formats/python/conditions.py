@@ -11,7 +11,7 @@ from envscan.formats.python.parser import expression, last_name
 
 _DECIDABLE = re.compile(
     r"version_info|platform|os\.name|TYPE_CHECKING|MYPY|__name__|\bPY[23]\b|_SETUP__|\b(?:True|False|0|1)$"
-    r"|(?i:available|has_)|find_spec"
+    r"|(?i:available|has_)|find_spec|sys\.argv"
 )
 _AVAILABLE = re.compile(r"_*(?:is_)?(\w+?)_(?:is_)?available|_*has_(\w+)", re.IGNORECASE)
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {

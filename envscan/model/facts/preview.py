@@ -8,7 +8,19 @@ from envscan.model.facts.job_file import Place
 # How a line is spelled. A lock is named after its tool, and `names` were given on the command line.
 Syntax = Literal["requirements", "pyproject", "conda", "uv", "poetry", "pylock", "pixi", "names"]
 HindranceKind = Literal[
-    "name", "release", "index", "python", "wheel", "path", "metadata", "conflict", "build", "compiles", "set"
+    "name",
+    "release",
+    "index",
+    "python",
+    "wheel",
+    "path",
+    "metadata",
+    "conflict",
+    "build",
+    "compiles",
+    "set",
+    "lock",
+    "spelling",
 ]
 LONGEST_LINE = 300  # what is kept of one
 LOCKS = ("uv", "poetry", "pylock", "pixi")

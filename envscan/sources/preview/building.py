@@ -1,4 +1,4 @@
-"""Whether a release with no wheel for this Python could be built here, in an installer's isolation."""
+"""Whether a release with no wheel for this Python could be built here, as its installer would."""
 
 import ast
 import glob
@@ -7,12 +7,13 @@ import posixpath
 import re
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
 
+from envscan.formats.python import conditions, parser
 from envscan.formats.requirements import requirement
 from envscan.knowledge import load
-from envscan.model.facts.distributions import normalise
+from envscan.model.facts.distributions import Distribution, normalise
 from envscan.model.versions import admits, compare, matches, numbers, series
 from envscan.sources.preview.catalog import Catalog, Search
 from envscan.sources.preview.releases import Release, is_final
@@ -23,6 +24,7 @@ _BUILDS_EXTENSIONS = re.compile(
     r"ext_modules|rust_extensions|cffi_modules|maturin|mesonpy|scikit_build|skbuild"
 )
 _BUILDS_ANYWAY = re.compile(r"optional\s*=\s*True|CCompilerError|BuildFailed|CompileError")
+_GIVES_UP = re.compile(r"""raise (?!SystemExit)|(?:raise SystemExit|(?:sys\.)?exit)\((?:-?[1-9]|f?['"])""")
 _INSTALLS_FIRST = re.compile(r"fetch_build_eggs|pip['\", ]+install|pip\.main")
 
 
@@ -31,41 +33,76 @@ class Outlook(NamedTuple):
     compiles: bool = False
     lacks: str = ""  # the module that its setup.py imports in vain
     advice: str = ""
+    would_fail: str = ""  # with uv, or with a later pip
 
 
 class Builder:
-    def __init__(self, catalog: Catalog, search: Search, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        search: Search,
+        variables: Mapping[str, str],
+        there: Mapping[str, Distribution] = {},
+    ) -> None:
+        """`there` is what the environment holds, where pip is the installer."""
+        self._there = there if _builds_in_place(there) else {}
         self._catalog, self._search, self._variables = catalog, search, variables
         self._python, self._tables = catalog.python, load("building")
+        self._known = conditions.constants(self._python.version, self._python.platform)
+        self._with_conda = any(each.conda for each in there.values())  # which may bring any tool or header
+        self.alongside: Collection[str] = ()  # what is installed with it, which a build in place can use
 
-    def outlook(self, release: Release, is_isolated: bool = True, is_tool: bool = False) -> Outlook:
-        """Raises UnreachableError."""
-        if known := self.known(release):
+    def outlook(self, release: Release, is_isolated: bool = True) -> Outlook:
+        """An old pip may build what others cannot. Raises UnreachableError."""
+        usual = self._judged(release, is_isolated)
+        if not (usual.fails and self._there) or self._judged(release, in_place=self._there).fails:
+            return usual
+        return (
+            usual
+            if "pyproject.toml" in self._catalog.source(release).files
+            else Outlook(would_fail=usual.fails)
+        )
+
+    def _judged(
+        self,
+        release: Release,
+        is_isolated: bool = True,
+        is_tool: bool = False,
+        in_place: Mapping[str, Distribution] = {},
+    ) -> Outlook:
+        if known := self.known(release, in_place):
             return known
         tree = self._catalog.source(release)
         recipe = tree.text("setup.py") + tree.text("setup.cfg") + str(tree.project.get("build-system"))
         has_code = any(name.endswith(_COMPILED) for name in tree.files)
         builds = _BUILDS_EXTENSIONS.search(recipe) and not re.search(r"ext_modules\s*=\s*\[\]", recipe)
         compiles = bool(release.pythons or builds) and (has_code or not tree.files)
-        tools = self._tools(tree)
+        tools = {name: Release(name, it.version) for name, it in in_place.items()} or self._tools(tree)
         if is_isolated and tree.runs_setup() and (lacking := next(self._lacking_imports(tree, tools), None)):
             return lacking._replace(compiles=compiles)
         must_compile = compiles and not _BUILDS_ANYWAY.search(recipe)
+        is_renewed = in_place and "cython" in self.alongside  # which may be installed first
         reasons = (
             *self._signs(tree, tools),
-            *(_missing_files(tree) if tree.runs_setup() else ()),
-            *(self._compiling(tree, tools) if must_compile else ()),
-            *(self._unbuildable(tools) if is_isolated and not is_tool else ()),
+            *(self._failing_setup(tree) if tree.runs_setup() else ()),
+            *(self._compiling(tree, tools) if must_compile and not is_renewed else ()),
+            *(self._unbuildable(tools) if is_isolated and not (is_tool or in_place) else ()),
         )
         return Outlook(next(iter(reasons), ""), must_compile)
 
-    def known(self, release: Release) -> Outlook | None:
+    def known(self, release: Release, in_place: Mapping[str, Distribution] = {}) -> Outlook | None:
         for row in self._tables["known"]:
             if release.name not in row["packages"] or not admits(row.get("releases", ""), release.version):
                 continue
-            if matches(self._python.version, row.get("python", "")) and not (
-                "needs" in row and all(map(self._has, row["needs"]))
-            ):
+            needs = [each for each in row.get("needs", ()) if not (in_place and each in self.alongside)]
+            is_spared = (
+                not matches(self._python.version, row.get("python", ""))
+                or self._python.platform == row.get("but_on")
+                or ("needs" in row and all(map(self._has, needs)))
+                or (in_place and row.get("isolated"))
+                or (in_place and not matches(in_place["setuptools"].version, row.get("setuptools", "")))
+            )
+            if not is_spared:
                 return Outlook(row["why"], compiles=True, advice=row.get("advice", ""))
         return None
 
@@ -105,20 +142,32 @@ class Builder:
             if release and matches(release.version, span)
         }
         is_closed = all(name in provided for name in tools)  # any other tool may bring any module
-        for file, statement in tree.run_by_setup():
+        for file, statement in tree.run_by_setup(self._known):
             for module in imported_by(statement, posixpath.dirname(file).replace("/", ".")):
                 top = module.partition(".")[0]
                 if top in standard or top in own or top in given:
                     continue
                 holder = next((tools[name] for name in tools if top in provided.get(name, {})), None)
                 if holder:
-                    yield Outlook(f"{file} imports {top}, which {holder.label} no longer has", lacks=top)
+                    yield Outlook(f"{file} imports {top}, which {holder.label} does not have", lacks=top)
                 elif top in gone:
                     yield Outlook(
                         f"{file} imports {top}, which Python {series(self._python.version)} no longer has"
                     )
                 elif is_closed:
                     yield Outlook(f"{file} imports {top}, which is not there while it is built", lacks=top)
+
+    def _failing_setup(self, tree: SourceTree) -> Iterator[str]:
+        error = parser.parse(tree.text("setup.py").encode())
+        if isinstance(error, SyntaxError) and "Missing parentheses in call" in error.msg:
+            yield "its setup.py is written for Python 2"
+        asking, building, installing = (
+            _refusal(tree, {**self._known, "sys.argv": ("setup.py", command)})
+            for command in ("egg_info", "bdist_wheel", "install")
+        )
+        if line := asking or (installing and building):
+            yield f"its setup.py refuses to be installed, at line {line}"
+        yield from _missing_files(tree, self._known)
 
     def _signs(self, tree: SourceTree, tools: Mapping[str, Release | None]) -> Iterator[str]:
         setuptools = tools.get("setuptools")
@@ -150,11 +199,13 @@ class Builder:
         for name, tool in tools.items():
             if tool is None:
                 yield f"the {name} that it is built with has no release for this Python"
-            elif not tool.wheel and (why := self.outlook(tool, is_tool=True).fails):
+            elif not tool.wheel and (why := self._judged(tool, is_tool=True).fails):
                 yield f"it is built with {tool.label}, which has no wheel either: {why}"
 
     def _has(self, choices: str) -> bool:
         """Any of these programs or header files."""
+        if self._with_conda:
+            return True
         prefixes = ("/usr", "/usr/local", "/opt/homebrew", self._variables.get("CONDA_PREFIX", "/usr"))
         folders = [f"{glob.escape(prefix)}/include{inner}" for prefix in prefixes for inner in ("", "/*")]
         for variable in ("CPATH", "C_INCLUDE_PATH"):
@@ -167,9 +218,28 @@ class Builder:
         )
 
 
-def _missing_files(tree: SourceTree) -> Iterator[str]:
+def _builds_in_place(there: Mapping[str, Distribution]) -> bool:
+    """Whether pip runs a setup.py that has no pyproject.toml with the environment's own packages."""
+    if not {"pip", "setuptools"} <= there.keys():
+        return False
+    return matches(there["pip"].version, "<25.3" if "wheel" in there else "<23.1")
+
+
+def _refusal(tree: SourceTree, known: Mapping[str, Any]) -> int:
+    """The line at which setup.py is sure to give up; 0 if there is none."""
+    for statement in (each for file, each in tree.run_by_setup(known) if file == "setup.py"):
+        if isinstance(statement, ast.FunctionDef):
+            continue
+        if _GIVES_UP.match(text := ast.unparse(statement)):
+            return statement.lineno
+        if re.search(r"[eE]xit\(|\bsetup\(|\bargv\b", text):  # it may end well, or change its arguments
+            break
+    return 0
+
+
+def _missing_files(tree: SourceTree, known: Mapping[str, Any]) -> Iterator[str]:
     """Such as a README or a requirements.txt that was left out of the archive."""
-    for file, statement in tree.run_by_setup():
+    for file, statement in tree.run_by_setup(known):
         parts: list[ast.AST] = [statement] if isinstance(statement, (ast.Assign, ast.Expr)) else []
         parts += statement.items if isinstance(statement, ast.With) else []
         text = " ".join(map(ast.unparse, parts))

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 from urllib.parse import urljoin, urlsplit
@@ -55,9 +56,13 @@ class Catalog:
         self._by_table: set[str] = set()  # the places that could not be asked
         self._answers: dict[tuple[object, ...], Any] = {}
         self._locks: dict[tuple[object, ...], threading.Lock] = {}
+        self._suits = cache(self._is_met)  # a package's releases share a few spellings
 
     def releases(self, name: str, search: Search) -> list[Release]:
         """Newest first, those that this Python cannot install included."""
+        return self._once(("releases", name, repr(search)), lambda: self._releases(name, search))
+
+    def _releases(self, name: str, search: Search) -> list[Release]:
         indexes = search.indexes
         simple = () if indexes.none else (*indexes.extra, indexes.default or PYPI)
         found = [each for page in indexes.links for each in self.listed(name, page, is_index=False)]
@@ -79,7 +84,10 @@ class Catalog:
         return (search.prefers_binary and [each for each in found if each.wheel]) or found
 
     def suits(self, release: Release, search: Search) -> bool:
-        clauses = (each for each in release.requires_python.split(",") if not (search.as_uv and "<" in each))
+        return self._suits(release.requires_python, search.as_uv)
+
+    def _is_met(self, requires_python: str, as_uv: bool) -> bool:
+        clauses = (each for each in requires_python.split(",") if not (as_uv and "<" in each))
         return is_within(self.python, ",".join(clauses))
 
     def listed(self, name: str, place: str, is_index: bool = True) -> list[Release]:

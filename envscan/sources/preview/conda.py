@@ -1,6 +1,7 @@
 """conda's own solution of an environment.yml, by a dry run."""
 
 import json
+import os
 import re
 import subprocess
 import tempfile
@@ -17,6 +18,7 @@ from envscan.sources.preview.resolver import ConflictError
 from envscan.system.store import Store
 from envscan.system.web import UnreachableError
 
+_A_DAY = 86_400
 _REFUSAL = re.compile(
     r"Could not solve|PackagesNotFound|Unsatisfiable|ResolvePackageNotFound|solver_problems"
 )
@@ -51,28 +53,39 @@ def solve(
     )
     if (kept := store.get(key, FRESH_SECONDS)) is None:
         command = [tool, "create", "--dry-run", "--json", "--yes", *options, *specs]
-        store.put(key, kept := json.dumps(_dry_run(command, {**variables, **assumed}, deadline)).encode())
+        seconds, spent = deadline - time.monotonic(), float(store.get(f"slow {key}", _A_DAY) or 0)
+        try:
+            if spent and seconds < spent * 1.25:  # it would only run out again
+                raise subprocess.TimeoutExpired(command, spent)
+            store.put(key, kept := json.dumps(_dry_run(command, {**variables, **assumed}, seconds)).encode())
+        except subprocess.TimeoutExpired as error:
+            if error.timeout != spent:
+                store.put(f"slow {key}", str(seconds).encode())
+            why = f"{os.path.basename(tool)} found no answer in {error.timeout:.0f} s, and would take as long"
+            raise UnreachableError(f"{why} to install it: pin Python, or give a longer --timeout") from None
     if isinstance(answer := json.loads(kept), str):
         raise ConflictError(answer)
     return {CondaPackage(*row): for_numpy_1 for *row, for_numpy_1 in answer}
 
 
-def _dry_run(command: list[str], variables: Mapping[str, str], deadline: float) -> list[list[object]] | str:
+def upgrades(snapshot: Snapshot) -> bool:
+    """conda gives its pip --upgrade. micromamba does not."""
+    return {"micromamba", "mamba"}.isdisjoint(snapshot.management.tools)
+
+
+def _dry_run(command: list[str], variables: Mapping[str, str], seconds: float) -> list[list[object]] | str:
     """The packages, or why there are none."""
     with tempfile.TemporaryDirectory(prefix="envscan-") as folder:
-        try:
-            ended = subprocess.run(
-                [*command, "--prefix", f"{folder}/env"],
-                cwd=folder,
-                env=variables,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=deadline - time.monotonic(),
-            )
-        except subprocess.TimeoutExpired:
-            raise UnreachableError("time ran out while conda was solving (see --timeout)") from None
+        ended = subprocess.run(
+            [*command, "--prefix", f"{folder}/env"],
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=seconds,
+        )
     try:
         answer = json.loads(ended.stdout)
     except ValueError:

@@ -102,14 +102,14 @@ def with_contents(
     )
 
 
-def without_met_libraries(found: Contents, present: Collection[str] | None) -> Contents:
+def without_met_libraries(imports: Imports, present: Collection[str] | None) -> Imports:
     """Reading, which is cached for any machine, takes every system library to be missing."""
     broken = (
         each
-        for each in found.imports.broken
+        for each in imports.broken
         if each.failure != "library" or (present is not None and each.detail not in present)
     )
-    return found._replace(imports=found.imports._replace(broken=tuple(broken)))
+    return imports._replace(broken=tuple(broken))
 
 
 def with_numpy_1(snapshot: Snapshot, built_for_it: Collection[CondaPackage]) -> Snapshot:

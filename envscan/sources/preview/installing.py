@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from envscan.formats import index_page
@@ -36,9 +37,9 @@ def pinned(asked: Sequence[Asked]) -> dict[str, Release]:
     return {name: Release(name, version) for name, version in pins.items() if version}
 
 
-def of_lock(wish: Wish, builder: Builder, python: Interpreter) -> Outcome:
-    """From the lock alone."""
-    releases, hindrances = {}, []
+def of_lock(wish: Wish, builder: Builder, python: Interpreter, poetry: str) -> Outcome:
+    """From the lock alone. `poetry` is that program, if it is there."""
+    releases, hindrances = {}, list(_outdated(wish, poetry))
     for each in (each for each in wish.locked if not each.conda):
         found = among(map(File, each.files), each.name, python)
         release = found[0] if found else Release(each.name, each.version)
@@ -51,6 +52,20 @@ def of_lock(wish: Wish, builder: Builder, python: Interpreter) -> Outcome:
             outlook = builder.known(release) or Outlook(compiles=bool(release.pythons))
             hindrances += _from_source(release, outlook, python, "")
     return Outcome(releases, tuple(hindrances), whole=True)
+
+
+def _outdated(wish: Wish, program: str) -> Iterator[Hindrance]:
+    """Poetry is taken to be the newest, unless the installed one shows its version."""
+    if not wish.outdated:
+        return
+    records = Path(os.path.realpath(program)).parent.parent.glob("lib/python3*/site-packages/poetry-1.*-info")
+    version = next((each.stem.removeprefix("poetry-") for each in records), "") if program else ""
+    if wish.outdated == "old" and not version:
+        summary = f"Poetry 2 refuses {wish.file}, which an earlier Poetry wrote"
+        yield Hindrance("lock", ("poetry",), summary, advice="Run `poetry lock`, or install with Poetry 1.")
+    elif wish.outdated == "stale" and compare(version or "2", "1.8") >= 0:  # an earlier one may only warn
+        summary = f"Poetry refuses {wish.file}, because pyproject.toml has changed since it was written"
+        yield Hindrance("lock", ("poetry",), summary, advice="Run `poetry lock`.")
 
 
 class Installation:
@@ -66,7 +81,7 @@ class Installation:
         found = [each for each in side_by_side(self._of_line, lines) if each]
         if not found:
             try:
-                releases = self._resolve(self._problem.asked)
+                releases = self._with_numpy_moved(self._resolve(self._problem.asked))
             except ConflictError as conflict:
                 found = [self._conflict(str(conflict), lines)]
         if is_hindered := bool(found):
@@ -82,6 +97,7 @@ class Installation:
                 _from_source(release, outlook, self._python, self._nearest(release.name, release.version))
             )
 
+        self._builder.alongside = releases.keys()
         sources = [each for each in releases.values() if each.source and not each.wheel]
         found += [each for some in side_by_side(built, sources) for each in some]
         if is_strict:
@@ -95,6 +111,28 @@ class Installation:
 
     def _resolve(self, asked: Sequence[Asked]) -> dict[str, Release]:
         return resolve(self._problem._replace(asked=asked), self._catalog, self._deadline)
+
+    def _with_numpy_moved(self, releases: dict[str, Release]) -> dict[str, Release]:
+        """uv takes older releases to keep the installed NumPy. pip takes the newest, and replaces it."""
+        numpy, problem = releases.get("numpy"), self._problem
+        if not numpy or numpy not in problem.present or self._search.as_uv:
+            return releases
+        if all(self._is_newest(each) for each in releases.values() if each.has_file):
+            return releases
+        free = resolve(problem._replace(upgraded=[*problem.upgraded, "numpy"]), self._catalog, self._deadline)
+        markers = {**self._python.markers, "extra": ""}
+        is_pushed = any(
+            not admits(str(wanted.specifier), numpy.version)
+            for each in free.values()
+            if each.has_file
+            and each.name in releases
+            and compare(each.version, releases[each.name].version) > 0
+            for wanted in map(requirement, self._catalog.requirements(each) or ())
+            if wanted
+            and wanted.name.lower() == "numpy"
+            and (not wanted.marker or wanted.marker.evaluate(markers))
+        )
+        return free if is_pushed else releases
 
     def _listed(self, pin: Release) -> Release | None:
         if pin.name in self._problem.opaque:
@@ -287,6 +325,9 @@ def _from_source(release: Release, outlook: Outlook, python: Interpreter, other:
     if outlook.fails:
         summary = f"{lacks}, and its build fails: {outlook.fails}"
         yield found._replace(kind="build", summary=summary, lacks=outlook.lacks)
+    elif outlook.would_fail:
+        summary = f"{lacks}. This pip may build it, but uv or a later pip fails: {outlook.would_fail}"
+        yield found._replace(summary=summary)
     elif outlook.compiles:
         found = found if release.pythons else found._replace(instead={})
         yield found._replace(summary=f"{lacks}, so it is compiled, which takes time and may fail")

@@ -11,6 +11,7 @@ from envscan.knowledge.packages import known, package
 from envscan.model.facts import Unchecked
 from envscan.model.facts.builds import CompanionBuild
 from envscan.model.facts.distributions import CondaPackage, Distribution
+from envscan.model.facts.imports import Imports
 from envscan.model.facts.preview import LOCKS, Asked, Hindrance, Preview
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.request import Request
@@ -57,15 +58,33 @@ class Previewer:
                 "python", ("python",), summary, advice="Use such a Python: --python names one."
             )
             return self.refused(wish._replace(asked=(wish.python, *wish.asked)), refusal)
+        if wish.misspelled:
+            first, *others = wish.misspelled
+            summary = f"pip cannot read `{first.place.text}`" + f", nor {len(others)} more like it" * bool(
+                others
+            )
+            advice = f"Write `{first.requirement}`, or keep conda's packages in an environment.yml."
+            return self.refused(
+                wish._replace(asked=(first,)), Hindrance("spelling", (first.name,), summary, advice=advice)
+            )
         if wish.syntax in LOCKS:
-            builder = Builder(self.catalog, Search(), self._request.variables)
-            there = future.copies_of_conda([each.conda for each in wish.locked if each.conda])
-            if "python" in there:
-                self._take_python(there["python"].version)
-            return self._snapshot(wish, installing.of_lock(wish, builder, self.python), there)
+            return self._of_lock(wish)
         if wish.syntax == "conda":
             return self._with_conda(wish)
         return self.of_pip(wish, {} if wish.tool else self.seeds())  # a project's tool removes them
+
+    def _of_lock(self, wish: Wish) -> Snapshot:
+        there = future.copies_of_conda([each.conda for each in wish.locked if each.conda])
+        if "python" in there:
+            self._take_python(there["python"].version)
+        builder = Builder(self.catalog, Search(), self._request.variables)
+        outcome = installing.of_lock(
+            wish, builder, self.python, self.target.management.tools.get("poetry", "")
+        )
+        snapshot = self._snapshot(wish, outcome, there)
+        opened = tuple(libraries.opened_by(snapshot.installed(), wish.named))
+        present = self._libraries(wish) if opened else None
+        return snapshot._replace(imports=future.without_met_libraries(Imports(broken=opened), present))
 
     def seeds(self) -> dict[str, Distribution]:
         """A new environment has what this one was seeded with, or what another Python's venv gives."""
@@ -119,14 +138,14 @@ class Previewer:
         if "torch" in borrowed and (torch := snapshot.builds.torch):
             companions = (_under(torch.cuda, each) for each in found.builds.companions)
             found = found._replace(builds=found.builds._replace(companions=tuple(companions)))
-        found = future.without_met_libraries(found, self._libraries(wish))
+        found = found._replace(imports=future.without_met_libraries(found.imports, self._libraries(wish)))
         snapshot = future.with_contents(snapshot, found, borrowed, is_closed)
         return snapshot._replace(unchecked=(*snapshot.unchecked, *notes))
 
     def _libraries(self, wish: Wish) -> set[str] | None:
         """None where it is not known which the job will find."""
         is_known = self.python.platform == "linux" and not self.target.machine.assumed
-        by_conda = wish.syntax == "conda" or self.target.packages.conda
+        by_conda = wish.syntax in ("conda", "pixi") or self.target.packages.conda
         return libraries.on_this_machine(self._request.variables) if is_known and not by_conda else None
 
     def outcome(
@@ -144,10 +163,13 @@ class Previewer:
             only={**wheels, **only},
             opaque={each.name for each in asked if each.url} - wheels.keys(),
             prereleases=wish.prereleases,
+            upgraded=[each.name for each in asked if wish.syntax == "conda" and conda.upgrades(self.target)],
         )
         pip = there.get("pip")
         is_strict = self.installer == "pip" and pip is not None and matches(pip.version, _STRICT_PIP)
-        builder = Builder(self.catalog, search, self._request.variables)
+        builder = Builder(
+            self.catalog, search, self._request.variables, there if self.installer == "pip" else {}
+        )
         return Installation(problem, self.catalog, builder, self.deadline).outcome(wish.unisolated, is_strict)
 
     def _readable_wheel(self, line: Asked) -> Release | None:
@@ -160,6 +182,8 @@ class Previewer:
     def _with_conda(self, wish: Wish) -> Snapshot:
         lines = [each for each in wish.asked if each.of_conda]
         offline, variables = self._settings.access.offline, self._request.variables
+        if self._request.progress:
+            self._request.progress(f"waiting for conda to solve {len(wish.conda_specs)} packages")
         try:
             solved = conda.solve(
                 wish.channels, wish.conda_specs, self.target, variables, self.store, self.deadline, offline

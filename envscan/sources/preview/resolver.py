@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import uv
 from envscan.formats.requirements import name_in, requirement
 from envscan.model import ranges
 from envscan.model.facts.preview import Asked
+from envscan.model.versions import admits
 from envscan.sources.preview import mirror
 from envscan.sources.preview.catalog import Catalog, Search
 from envscan.sources.preview.releases import Release
@@ -30,6 +32,7 @@ class Problem(NamedTuple):
     only: Mapping[str, Release] = {}  # by name: one wheel stands for the whole package
     opaque: Collection[str] = ()  # names that come from where nothing can be read
     prereleases: bool = False
+    upgraded: Collection[str] = ()  # those of `present` that are not taken before others
 
 
 class ConflictError(Exception):
@@ -49,7 +52,8 @@ def resolve(problem: Problem, catalog: Catalog, deadline: float) -> dict[str, Re
             return _written(folder, role, [each.requirement for each in lines])
 
         # uv keeps to the versions that its output already holds, where it can.
-        result = _written(folder, "result", [f"{each.name}=={each.version}" for each in problem.present])
+        staying = (each for each in problem.present if each.name not in problem.upgraded)
+        result = _written(folder, "result", [f"{each.name}=={each.version}" for each in staying])
         python = catalog.python
         processor = _PROCESSORS.get(python.machine.lower(), python.machine)
         platform = f"{processor}-{_PLATFORMS.get(python.platform)}"
@@ -110,11 +114,20 @@ class _Shelf:
 
     def needs(self, release: Release) -> list[str]:
         """One that is named by a URL could be anything, so uv is not sent there."""
-        lines = self._catalog.requirements(release) if release.has_file else None
+        lines = self._catalog.requirements(release) if release.has_file else self._bounds(release)
         plain = (line for line in lines or () if "@" not in line.partition(";")[0])
         return [_well_formed(line) for line in plain if name_in(line) not in self._problem.opaque]
 
+    def _bounds(self, installed: Release) -> list[str]:
+        """What keeps pip from moving NumPy under an installed package, as its wheel has it."""
+        numpy = next((each.version for each in self._problem.present if each.name == "numpy"), "")
+        listed = self._catalog.releases(installed.name, self._problem.search) if numpy else ()
+        twins = (it for it in listed if it.version == installed.version and (it.wheel or it.other_wheel))
+        wanted = (requirement(line) for twin in twins for line in self._catalog.requirements(twin) or ())
+        return [str(it) for it in wanted if it and it.name == "numpy" and admits(str(it.specifier), numpy)]
 
+
+@cache  # uv asks for many releases of a package, which have much the same lines
 def _well_formed(line: str) -> str:
     """pip before 24.1 makes what it can of a malformed bound, and uv would refuse the release."""
     _, semicolon, marker = line.partition(";")

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from envscan.formats.manifests import items, table
-from envscan.formats.python import parser
+from envscan.formats.python import conditions, parser
 from envscan.knowledge import parse_toml
 from envscan.sources.python.distributions import metadata
 
@@ -79,12 +79,13 @@ class SourceTree:
             if name.startswith(starts) and name.endswith(".py")
         }
 
-    def run_by_setup(self) -> Iterator[tuple[str, ast.stmt]]:
-        """The statements that setup.py is sure to run, in the project's modules too."""
+    def run_by_setup(self, known: Mapping[str, Any]) -> Iterator[tuple[str, ast.stmt]]:
+        """The statements that setup.py is sure to run, in the project's modules too, by what is `known`."""
         pending = ["setup.py"]
         for file in pending:
             tree = parser.parse(self.text(file).encode())
-            for statement in _sure(tree.body, file) if isinstance(tree, ast.Module) else ():
+            named = {**known, "__name__": "__main__"} if file == "setup.py" else known
+            for statement in _sure(tree.body, named) if isinstance(tree, ast.Module) else ():
                 yield file, statement
                 for module in imported_by(statement, posixpath.dirname(file).replace("/", ".")):
                     parts = module.split(".")
@@ -103,10 +104,18 @@ def imported_by(statement: ast.stmt, package: str = "") -> list[str]:
     return [".".join(filter(None, (*above, statement.module, each.name))) for each in statement.names]
 
 
-def _sure(body: list[ast.stmt], file: str) -> Iterator[ast.stmt]:
+def _sure(body: list[ast.stmt], known: Mapping[str, Any]) -> Iterator[ast.stmt]:
     for statement in body:
-        is_main = isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'"
-        if isinstance(statement, ast.If) and is_main and file == "setup.py":
-            yield from _sure(statement.body, file)
+        holds = (
+            conditions.decide(ast.unparse(statement.test), known) if isinstance(statement, ast.If) else None
+        )
+        if isinstance(statement, ast.If) and holds is not None:
+            yield from _sure(statement.body if holds else statement.orelse, known)
+        elif isinstance(statement, ast.Try) and len(statement.handlers) == 1:
+            # Two ways into one package, of which neither leads anywhere without it.
+            first, second = statement.body[0], statement.handlers[0].body[0]
+            tops = [{name.partition(".")[0] for name in imported_by(each)} for each in (first, second)]
+            is_twice = len(tops[0]) == 1 and tops[0] == tops[1]
+            yield ast.Import([ast.alias(min(tops[0]))]) if is_twice else statement
         else:
             yield statement

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from envscan.formats import locks, manifests, requirements, text
 from envscan.formats.locks import Locked
 from envscan.formats.manifests import items, table
+from envscan.formats.poetry_freshness import Outdated, outdated
 from envscan.formats.requirements import Line
 from envscan.formats.selection import selected, with_own_index
 from envscan.knowledge import owners, parse_toml
@@ -28,6 +29,7 @@ MOST_LINES = 3000  # that name a package
 MOST_FILES = 100
 _WITHOUT_EFFECT = ("--trusted-host", "--require-hashes", "--use-feature", "--no-binary", "--hash")
 _PROJECT = re.compile(r"[./]+(\[.*\])?")
+_FOR_CONDA = re.compile(r"([\w.-]+)\s*=\s*(\d[^\s=]*)(?:=\S+)?")
 # What stands above a listing that was saved from a terminal.
 _PROMPT = re.compile(
     r"(?:\S*\s*\S*[$#%>]\s*)?(?:(?:python\S* -m|uv) )?(?:pip\d?\S* freeze|cat \S+|type \S+)\s*"
@@ -45,7 +47,10 @@ class Wish(NamedTuple):
     hashed: bool = False
     unisolated: tuple[str, ...] = ()  # packages whose build is given what it imports
     tool: str = ""  # where the file is for one alone
+    misspelled: tuple[Asked, ...] = ()  # as conda spells them, where pip reads
     locked: tuple[Locked, ...] = ()
+    named: tuple[str, ...] = ()  # what the project beside a lock asks for itself
+    outdated: Outdated = ""
     channels: tuple[str, ...] = ()
     conda_specs: tuple[str, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
@@ -71,7 +76,7 @@ def read(path: str, python: Interpreter, extras: Collection[str] = ()) -> Wish:
         raise ScanError(f"cannot read {path}: {without_secrets(str(error))[:300]}") from None
     if len(wish.asked) > MOST_LINES:
         raise ScanError(f"{path} names more than {MOST_LINES:,} packages")
-    if not (wish.asked or wish.unchecked or wish.conda_specs):
+    if not (wish.asked or wish.unchecked or wish.conda_specs or wish.misspelled):
         return wish._replace(unchecked=(Unchecked("any package", f"{path} names none for this Python"),))
     return wish
 
@@ -99,26 +104,27 @@ class _Lines:
     """A requirements file and those that it includes."""
 
     def __init__(self, python: Interpreter) -> None:
-        self._markers = {**python.markers, "extra": ""}
+        self._markers = python.markers
         self.asked: list[Asked] = []
         self._wish = Wish("requirements")
+        self._rows: dict[str, list[str]] = {}
         self._opened: set[str] = set()
 
     def read(self, path: str, content: str, lines: Iterable[Line], constrains: bool = False) -> Wish:
-        self._opened.add(os.path.realpath(path))
-        rows = content.split("\n")
-        if any("--hash" in row.partition("#")[0] for row in rows):
-            self._wish = self._wish._replace(hashed=True)
-        for line in lines:
-            place = _place(path, rows, line.number)
+        self._keep(path, content)
+        for file, line, is_constraint in requirements.with_includes(path, lines, self._included):
+            place = _place(file, self._rows[file], line.number)
             if line.requirement:
-                self.add(line, place, role="constraint" if constrains else "requirement")
+                self.add(line, place, role="constraint" if constrains or is_constraint else "requirement")
             elif line.option in requirements.INCLUDES:
-                self._include(line, place, constrains or line.option == "--constraint")
+                self._note(f"what {place.label} includes", "a file on a server is not read", needed=True)
             elif line.option == "--editable" or (not line.option and _PROJECT.fullmatch(line.value)):
                 self._note(f"the project at {place.label}", "preview its pyproject.toml by itself")
             elif line.option:
                 self._option(line, place)
+            elif found := _FOR_CONDA.fullmatch(line.value):
+                misspelled = Asked(normalise(found[1]), f"=={found[2]}", place)
+                self._wish = self._wish._replace(misspelled=(*self._wish.misspelled, misspelled))
             elif not _PROMPT.fullmatch(line.value):
                 raise ScanError(
                     f"{place.label}: `{_shown(line.value)}` is not a requirement", _hint(line.value)
@@ -126,9 +132,8 @@ class _Lines:
         return self._wish._replace(file=path, asked=tuple(self.asked))
 
     def add(self, line: Line, place: Place, **fields: Any) -> None:
-        wanted = line.requirement
         try:
-            if wanted is None or (wanted.marker and not wanted.marker.evaluate(self._markers)):
+            if (wanted := line.wanted_by(self._markers)) is None:
                 return
         except (ValueError, KeyError) as error:
             raise ScanError(f"{place.label}: its marker cannot be evaluated: {error}") from None
@@ -138,15 +143,18 @@ class _Lines:
     def _note(self, what: str, why: str, needed: bool = False) -> None:
         self._wish = self._wish._replace(unchecked=(*self._wish.unchecked, Unchecked(what, why, needed)))
 
-    def _include(self, line: Line, place: Place, constrains: bool) -> None:
-        path = os.path.normpath(os.path.join(os.path.dirname(place.file), line.value.removeprefix("file:")))
-        if re.match(r"https?://", line.value):
-            self._note(f"what {place.label} includes", "a file on a server is not read", needed=True)
-        elif len(self._opened) >= MOST_FILES:
-            raise ScanError(f"{place.label}: more than {MOST_FILES} files are included")
-        elif os.path.realpath(path) not in self._opened:
-            content = _text(path, place.label)
-            self.read(path, content, requirements.read(content), constrains)
+    def _included(self, path: str, file: str, line: Line) -> str:
+        label = Place(file, line.number).label
+        if len(self._opened) >= MOST_FILES:
+            raise ScanError(f"{label}: more than {MOST_FILES} files are included")
+        return "" if os.path.realpath(path) in self._opened else self._keep(path, _text(path, label))
+
+    def _keep(self, path: str, content: str) -> str:
+        self._opened.add(os.path.realpath(path))
+        self._rows[path] = rows = content.split("\n")
+        if any("--hash" in row.partition("#")[0] for row in rows):
+            self._wish = self._wish._replace(hashed=True)
+        return content
 
     def _option(self, line: Line, place: Place) -> None:
         wish, value = self._wish, line.value
@@ -185,8 +193,6 @@ def _shown(line: str) -> str:
 def _hint(line: str) -> str:
     if re.search(r"\b(?:pip3?|conda) install\b", line):
         return "the file takes the packages alone, one a line"
-    if re.fullmatch(r"[\w.-]+\s*=\s*\d\S*", line):
-        return "pip takes NAME==VERSION; conda's packages go in an environment.yml"
     if re.fullmatch(r"[\w.-]+\s+(?:\d|Version).*", line):
         return "write NAME==VERSION, as `pip freeze` does"
     return "a comment starts with #"
@@ -217,7 +223,9 @@ def _toml(path: str, content: str, python: Interpreter, extras: Collection[str])
         return _project(path, content, document, python, extras)
     project = _project_beside(path)
     lock = (locks.poetry if by_poetry else locks.uv)(document, content, python.markers, extras, project)
-    return _locked("poetry" if by_poetry else "uv", path, lock, extras, with_own_index(project))
+    wish = _locked("poetry" if by_poetry else "uv", path, lock, extras, with_own_index(project))
+    named = (normalise(it.requirement.name) for it, _ in manifests.pyproject(project, "") if it.requirement)
+    return wish._replace(named=tuple(named), outdated=outdated(document, project) if by_poetry else "")
 
 
 def _project_beside(lock: str) -> Mapping[str, Any]:

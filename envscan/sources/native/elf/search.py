@@ -63,6 +63,13 @@ class GlibcSearch:
         for folder in self._default_folders if defaults else ():
             yield RoutedPath(f"{folder}/{name}", "the default folders")
 
+    def names(self, entries: Sequence[VariableEntry]) -> list[str]:
+        """Of the files that any library finds. None at all where the loader keeps no list."""
+        added = (each.entry for each in entries if each.variable == LIBRARY_PATH)
+        folders = [folder for entry in added for folder in self._existing(entry, self.program)]
+        listed = (name for folder in folders for name in self.inputs.listing(folder))
+        return [*self._cache, *listed] if self._cache else []
+
     def _along(self, folders: str | None, holder: MappedElf, name: str, tag: str) -> Iterator[RoutedPath]:
         if folders:
             route = f"{tag} of {os.path.basename(holder.place.path)}"
