@@ -19,8 +19,8 @@ def heading(batch: Batch) -> tuple[Literal["remove", "install"], str, Positions]
 def line(change: PackageChange) -> str:
     """`numpy 2.1.3 -> 1.26.4 (verified: why)`."""
     name = f"{change.name} {change.old.version}" if change.old else change.name
-    target = change.target or change.specifier or "a fitting release"
-    moved = f" -> {target}" if change.old else f" {target}"
+    target = change.target or change.specifier
+    moved = f" -> {target or 'a fitting release'}" if change.old else f" {target}".rstrip()
     what = {"remove": ": removed", "reinstall": ": installed afresh", "install": moved}[change.kind]
     new = "" if change.old else ", new"
     reason = ": ".join(filter(None, (change.basis, change.why)))
