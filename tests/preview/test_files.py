@@ -158,6 +158,15 @@ def test_a_package_for_windows_cannot_be_imported_elsewhere(shelf, preview, code
     assert answer.problems == problems and ("win32" in answer.note) == bool(problems)
 
 
+@pytest.mark.parametrize(
+    ("call", "status"), [("fill(__name__, {'path': 1})", 0), ("log = fill(__name__)", 1)]
+)
+def test_a_module_that_hands_itself_on_may_gain_anything(shelf, preview, call, status):
+    shelf.wheel("py", "1.0", files={"py/__init__.py": f"def fill(*_): pass\n{call}"})
+    shelf.wheel("runner", "1.0", "py", files={"runner.py": "import py\nimport py.io\nPath = py.path"})
+    assert preview(text="runner").status == status
+
+
 def test_includes_and_constraints_keep_their_own_lines(shelf, preview):
     Path("sub").mkdir()
     Path("sub/base.txt").write_text("-c limits.txt\n-r ../requirements.txt\napp")

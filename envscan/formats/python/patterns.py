@@ -10,6 +10,7 @@ _BLOCK = re.compile(r"\n(?:if|try|with|for|else|elif|except)\b.*(?:\n(?:[\s#)\]}
 _INNER_BINDING = re.compile(r"\n[ \t]+(?:(?:async +)?def +(\w+)|class +(\w+)|(\w+) *(?::[^=\n]+)?= )")
 _MODULE_GETATTR = re.compile(r"def __getattr__\((?!\s*(?:self|cls|_)\b)|\n *(?:\w+, *)*__getattr__ *[,=]")
 _WRITES_MODULES = r"modules(?:\[.{1,200}\] *=[^=]|\.(?:setdefault|update)\(|\[__name__\])"
+_HANDS_ITSELF_ON = r"\n[\w.]+\(\s*__name__,"  # as to apipkg, which puts another module in its place
 _NAMESPACE_TRICKS = tuple(
     re.compile(pattern)  # one pattern each: a literal start is searched far faster than alternatives
     for pattern in (
@@ -19,12 +20,13 @@ _NAMESPACE_TRICKS = tuple(
         r"exec\(",
         r"global_enum|_convert_\(|Enum\._convert\(|__members__\)|f_globals|f_locals",
         _WRITES_MODULES,
+        _HANDS_ITSELF_ON,
     )
 )
 _LOCALS_AT_TOP = re.compile(r"\n(?:\S.*)?locals\(\)")
 _FINDER_TRICKS = re.compile(
     r"__path__ *(?::.{0,200})?(?:\+?=[^=]|\.(?:append|insert|extend)|\[:)"
-    r"|__path__['\"]|meta_path|declare_namespace"
+    rf"|__path__['\"]|meta_path|declare_namespace|{_HANDS_ITSELF_ON}"
 )
 _PATH_EDIT = (
     r"sys\.path(?:\.(?:insert|append|extend)\b| *\+?=[^=]|\[.{1,200}\] *=[^=])|addsitedir"
