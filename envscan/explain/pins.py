@@ -1,24 +1,26 @@
 """A resolver's account of requirements that contradict each other."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from envscan.explain.diagnosis import Diagnosis, reasoned
 from envscan.knowledge import matrix
 from envscan.model.facts.distributions import normalise
-from envscan.model.versions import admits
+from envscan.model.versions import admits, release
 from envscan.sources.pasted.paste import Paste
 
 _CLAUSE = r"[<>=!~]=?\d[\w.+*]{0,40}(?<!\.)"
 _NAME, _EXTRAS = r"[\w.-]{1,60}", r"(?:\[[\w,-]{1,60}\])?"
-_WANTED = rf"(?P<name>{_NAME}){_EXTRAS}(?P<range>{_CLAUSE}(?:(?:, ?|,? and ){_CLAUSE}){{0,9}})"
-# pip's words, and uv's.
-_PINNED = re.compile(
-    rf"(?:The user requested(?: \(constraint\))?|you require|your project depends on) {_WANTED}"
-)
-_NEEDED = re.compile(
-    rf"(?<![\w.-])(?P<asker>{_NAME}){_EXTRAS}(?: |==)(?P<version>\d[\w.+]{{0,40}}) depends on {_WANTED}"
+_RANGE = rf"{_CLAUSE}(?:(?:, ?|,? and ){_CLAUSE}){{0,9}}"
+_WANTED = re.compile(rf"(?<![\w.-])({_NAME}){_EXTRAS}({_RANGE})")
+# pip's words, and uv's. What uv only concludes is nobody's requirement.
+_NEEDS = re.compile(
+    r"(?:The user requested(?: \(constraint\))?|(?<!conclude that )(?:you require|your project depends on)"
+    rf"|(?<![\w.-])(?P<asker>{_NAME}){_EXTRAS}(?: |==)(?P<version>\d[\w.+]{{0,40}}) depends on)"
+    rf" (?P<wanted>{_NAME}{_EXTRAS}{_RANGE}(?: and {_NAME}{_EXTRAS}{_RANGE}(?![\w.+*]| depends))?)"
 )
 _MOST = 40
 
@@ -32,13 +34,13 @@ class Need(NamedTuple):
 
     def excludes(self, other: "Need") -> bool:
         """Ranges that meet have a version in common at, or just beside, a bound of theirs."""
-        bounds = re.findall(r"(?<![\w.+])\d+(?:\.\d+)*(?:\+[\w.]+)?", f"{self.specifier},{other.specifier}")
-        tried = ["0", *bounds, *(f"{each}.0.0.1" for each in bounds if "+" not in each)]
+        bounds = [each.strip("<>=!~.*") for each in f"{self.specifier},{other.specifier}".split(",")]
+        tried = ["0", *bounds, *(f"{release(each)}.0.0.1" for each in bounds)]
         return not any(admits(self.specifier, each) and admits(other.specifier, each) for each in tried)
 
 
 def diagnose(paste: Paste) -> Iterator[Diagnosis]:
-    needs = list(_needs(paste))[:_MOST]
+    needs = list(islice(_needs(paste), _MOST))
     # The user's own pins come first: those are the ones that they can change.
     for one in sorted(needs, key=lambda each: bool(each.asker)):
         for other in needs:
@@ -59,10 +61,13 @@ def diagnose(paste: Paste) -> Iterator[Diagnosis]:
 
 
 def _needs(paste: Paste) -> Iterator[Need]:
-    for at, line in paste.output():
-        if "depends on" in line.text or " requ" in line.text:
-            for found in (*_PINNED.finditer(line.text), *_NEEDED.finditer(line.text)):
-                told = found.groupdict()
-                specifier = ",".join(re.findall(_CLAUSE, told["range"]))
-                asker = normalise(told.get("asker", ""))
-                yield Need(normalise(told["name"]), specifier, asker, told.get("version", ""), at)
+    """uv wraps its sentences, so the lines are read as one."""
+    if "depends" not in paste.text:
+        return
+    lines = {at: " ".join(line.text.split()) for at, line in paste.output()}
+    places, ends = list(lines), list(accumulate(len(each) + 1 for each in lines.values()))
+    for found in _NEEDS.finditer(" ".join(lines.values())):
+        asker, at = normalise(found["asker"] or ""), places[bisect(ends, found.start())]
+        for name, span in _WANTED.findall(found["wanted"]):
+            specifier = ",".join(re.findall(_CLAUSE, span))
+            yield Need(normalise(name), specifier, asker, found["version"] or "", at)
