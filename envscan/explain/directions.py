@@ -16,6 +16,7 @@ from envscan.sources.pasted.tracebacks import PastedError
 _RANGE = re.compile(r"[a-z][<>]=?\d")
 # In a package's own lines, these come of its code and what that calls, and seldom of the user's data.
 _OF_AN_INTERFACE = ("AttributeError", "TypeError", "NameError", "UnboundLocalError", "ImportError")
+_OF_A_VALUE = re.compile(r"has no len\(\)|unsupported operand|not supported between|indices must be")
 
 
 def point(diagnosis: Diagnosis, paste: Paste) -> None:
@@ -46,12 +47,27 @@ def _for_a_name(diagnosis: Diagnosis, paste: Paste) -> Diagnosis | None:
         return reasoned("which-way/unknown", provider=provider) if is_unknown else None
     # A name at the top that no release is known to lack is more often hidden than new.
     is_basic = "." not in module and bool(name)
+    if not importer and _may_be_a_slip(provider, paste.error_at(diagnosis.at), has):
+        return None
     if has and is_basic and provider in history.packages():
         return reasoned("which-way/always", provider=provider, module=module, what=f"{module}.{name}")
     known = package(provider)
     may_move = not (is_basic or provider == "torch" or known.partner or known.follows_torch)
     what = f"{module}.{name}".rstrip(".")
     return _way(has, provider, what, paste, importer=importer, upgraded=may_move and provider)
+
+
+def _may_be_a_slip(provider: str, error: PastedError | None, has: bool) -> bool:
+    """Of a name in the user's own line: a misspelling, or an attribute that stands for a column or a key.
+
+    Python suggests a near name for one that was renamed too, but a history would hold that.
+    """
+    if not error or provider not in history.packages():
+        return False
+    is_dynamic = (
+        any(each.function == "__getattr__" for each in error.frames[-1:]) and "object" in error.message
+    )
+    return is_dynamic or (not has and "Did you mean" in error.message)
 
 
 def _way(has: bool, provider: str, what: str, paste: Paste, **values: object) -> Diagnosis | None:
@@ -88,6 +104,8 @@ def _for_a_class(failure: Failure, error: PastedError, paste: Paste, is_ranged: 
         else f"{failure.owner}({failure.name}=)"
     )
     caller = caller_of(error)
+    if not caller and _may_be_a_slip(provider, error, has):
+        return None
     return _way(has, provider, what, paste, owner=failure.owner, importer=caller != provider and caller)
 
 
@@ -128,9 +146,8 @@ def _for_the_raiser(diagnosis: Diagnosis, error: PastedError) -> Diagnosis | Non
     """A package that fails in its own lines is most often behind those that it uses."""
     callers = (distribution(each) for each in error.packages if each not in names("check_their_arguments"))
     raiser = next((each for each in callers if not package(each).runs_generated_code), "")
-    is_its_own = (
-        diagnosis.cause == "environment" or error.kind in _OF_AN_INTERFACE or "to unpack" in error.message
-    )
+    is_of_an_interface = error.kind in _OF_AN_INTERFACE and not _OF_A_VALUE.search(error.message)
+    is_its_own = diagnosis.cause == "environment" or is_of_an_interface or "to unpack" in error.message
     is_downloaded = any(each in downloaded_code() for each in error.packages)
     return (
         reasoned("which-way/raiser", provider=raiser) if raiser and is_its_own and not is_downloaded else None

@@ -56,7 +56,8 @@ def definers(cls: str) -> list[str]:
 
 def has_member(package: str, cls: str, name: str) -> bool:
     """Without a class, whether any has it. One that a class only inherits is not its own."""
-    return _has(package, f"{cls}:{name}")
+    # Both keys are there for a true member. Each base class is asked in turn, so false hits would add up.
+    return _has(package, f"{cls}:{name}") and _has(package, f":{name}")
 
 
 def has_keyword(package: str, function: str, keyword: str) -> bool:

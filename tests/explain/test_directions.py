@@ -112,3 +112,19 @@ def test_a_short_function_name_is_anyones():
 def test_any_package_with_a_history_may_be_stated_in_a_sentence():
     error = "ImportError: cannot import name 'FlattenDictWrapper' from 'gym.wrappers'"
     assert wanted(f"I have gym==0.9.3\n{error}")[0].startswith("gym>=0.10") and wanted(error) == ["gym<0.15"]
+
+
+def test_a_slip_in_the_users_own_line_moves_nothing():
+    frames = 'File "/w/job.py", line 1, in <module>\n'
+    typo = "ImportError: cannot import name 'train_test_splt' from 'sklearn.model_selection'"
+    assert "older" not in first(f"{frames}{typo}. Did you mean: 'train_test_split'?").note
+    frames += 'File "/e/lib/python3.11/site-packages/pandas/core/generic.py", line 9, in __getattr__\n'
+    for column in ("label", "price"):
+        note = first(f"{frames}AttributeError: 'DataFrame' object has no attribute '{column}'").note
+        assert "older" not in note and "pgrade" not in note
+
+
+def test_a_wrong_value_is_no_reason_to_upgrade():
+    frame = 'File "/e/lib/python3.11/site-packages/transformers/trainer.py", line 9, in train\nTypeError: '
+    assert "upgrade transformers" in first(frame + "'Kit' object is not callable").note
+    assert "upgrade" not in first(frame + "object of type 'NoneType' has no len()").note
