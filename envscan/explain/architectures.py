@@ -5,7 +5,7 @@ import re
 from envscan.explain.diagnosis import Diagnosis, reasoned
 from envscan.knowledge import gpus, matrix
 from envscan.knowledge.owners import names
-from envscan.model.versions import numbers
+from envscan.model.versions import numbers, series
 from envscan.sources.pasted.paste import Paste
 
 _ARCHITECTURE = re.compile(r"\b(?:sm|compute)_\d{2,3}[af]?\b|(?:(?<=capability )|(?<=arch \())\d{1,2}\.\d\b")
@@ -35,9 +35,13 @@ def advise(diagnosis: Diagnosis, paste: Paste) -> None:
         key = "cuda-for-the-gpu/toolkit" if is_toolkit else "cuda-for-the-gpu"
     if key:
         architecture = matrix.architecture(capability)
-        is_torchs = diagnosis.id == "gpu-arch-unsupported" and not last
-        index = _index(capability) if is_torchs else ""
+        is_torchs = diagnosis.id == "gpu-arch-unsupported" and not (last or matrix.is_jetson(capability))
+        python, driver = series(paste.python), paste.listing.versions.get("driver", "")
+        index = _index(capability, python, driver) if is_torchs else ""
         told = reasoned(key, architecture=architecture, first=first, last=last, index=index)
+        if is_torchs and not index and _index(capability, "", ""):
+            held = f"driver {driver}" if _index(capability, python, "") else f"Python {python}"
+            told.note += f" No such build is known for {held}: replace that first."
         diagnosis.note = f"{told.note} {diagnosis.note}"
         diagnosis.commands = told.commands or diagnosis.commands
 
@@ -74,13 +78,18 @@ def _cuda(paste: Paste, is_toolkit: bool) -> str:
     return stated or matrix.cuda_of(known.variants[-1] if known else tag)
 
 
-def _index(capability: str) -> str:
-    """Of the builds that serve it, that for the oldest CUDA since 12.8, which asks least of the driver."""
-    variants = (
-        variant
+def _index(capability: str, python: str, driver: str) -> str:
+    """Of the builds that run here, that for the oldest CUDA since 12.8, which asks least of the driver.
+
+    An old Python or driver has none of those, and gets the latest that it has.
+    """
+    cudas = {
+        numbers(cuda): variant
         for release in matrix.torch_releases()
+        if not python or release.supports_python(python)
         for variant in release.variants
-        if numbers(matrix.cuda_of(variant)) >= (12, 8)
+        if matrix.driver_fit(cuda := matrix.cuda_of(variant), driver) != "too old"
         and matrix.code_fit(matrix.torch_architectures(release.versions[-1], variant), capability) == "cubin"
-    )
-    return matrix.torch_index(variant) if (variant := next(variants, "")) else ""
+    }
+    best = min((each for each in cudas if each >= (12, 8)), default=max(cudas, default=()))
+    return matrix.torch_index(cudas[best]) if best else ""

@@ -8,7 +8,7 @@ from envscan.knowledge import load, matrix, newest
 from envscan.knowledge.owners import is_public, names, providers
 from envscan.knowledge.packages import package
 from envscan.model.facts.distributions import normalise
-from envscan.model.versions import numbers, series
+from envscan.model.versions import compare, numbers, release, series
 from envscan.sources.pasted.paste import Paste
 
 _NAME, _VERSION = r"(?P<name>[A-Za-z][\w.-]{0,60}?)", r"(?P<version>\d{1,4}(?:\.\d{1,4}){1,3})"
@@ -41,12 +41,23 @@ def _not_found(diagnosis: Diagnosis, paste: Paste) -> None:
     if other := _elsewhere(asked["name"]):
         diagnosis.note = other.note
         return
-    offered = _OFFERED.search(paste.text)
-    told = _by_the_offer(name, version, offered[1].split(", ")) if offered and version else None
-    is_floor = ">=" in asked[0]
-    if told := _by_the_tables(name, "" if is_floor else version, _python(paste), told) or told:
+    offered = _offered(paste) if version else []
+    if any(compare(each, version) == 0 for each in offered):
+        return  # this Python can have the release, if not that build of it
+    told = _by_the_offer(name, version, offered) if offered else None
+    # Where this Python has its pre-release, it was yanked or never made, which the tables' spans do not show.
+    if not (offered and paste.mentions(rf"[ (]{re.escape(version)}(?:a|b|rc)\d")):
+        told = _by_the_tables(name, "" if ">=" in asked[0] else version, _python(paste), told) or told
+    if told:
         is_aside = diagnosis.id != "no-wheel-for-this-python"
         diagnosis.note = f"{diagnosis.note} {told.note}" if is_aside else told.note
+
+
+def _offered(paste: Paste) -> list[str]:
+    """The final releases that pip lists for this Python, oldest first."""
+    found = _OFFERED.search(paste.text)
+    public = (each.strip().partition("+")[0] for each in (found[1].split(",") if found else ()))
+    return [each for each in public if each and release(each) == each.partition(".post")[0]]
 
 
 def _elsewhere(spelled: str) -> Diagnosis | None:
@@ -85,27 +96,23 @@ def _python(paste: Paste) -> str:
     return series(paste.python) or (f"3.{minors.pop()}" if len(minors) == 1 else "")
 
 
-def _by_the_offer(name: str, version: str, offered: list[str]) -> Diagnosis | None:
-    """pip lists the releases that this Python can have."""
-    first, last = offered[0].partition("+")[0], offered[-1].partition("+")[0]
-    if numbers(version) < numbers(first):
+def _by_the_offer(name: str, version: str, offered: list[str]) -> Diagnosis:
+    first, last = offered[0], offered[-1]
+    if compare(version, first) < 0:
         return reasoned("wheels-for-pythons/python-too-new", name=name, version=version, first=first)
-    if numbers(version) > numbers(last):
+    if compare(version, last) > 0:
         return reasoned("wheels-for-pythons/python-too-old", name=name, version=version, last=last)
-    later = next((each for each in offered if numbers(each) > numbers(version)), "")
-    is_offered = numbers(version) in map(numbers, offered)
-    return (
-        None
-        if is_offered
-        else reasoned("wheels-for-pythons/left-out", name=name, version=version, later=later)
-    )
+    later = next((each for each in offered if compare(each, version) > 0), last)
+    return reasoned("wheels-for-pythons/left-out", name=name, version=version, later=later)
 
 
 def _by_the_tables(name: str, version: str, python: str, hint: Diagnosis | None) -> Diagnosis | None:
     """None where the release has a wheel for this Python, so that the cause is another."""
     spans = newest.wheels(name)
     pythons = [
-        each for each, (first, last) in spans.items() if numbers(first) <= numbers(version) <= numbers(last)
+        each
+        for each, (first, last) in spans.items()
+        if compare(first, version) <= 0 <= compare(last, version)
     ]
     torch = version if name == "torch" else matrix.partner_series(name, version)
     if known := matrix.torch_release(torch) if torch else None:

@@ -26,6 +26,41 @@ def test_uv_words_it_otherwise():
     assert verdict(text) == ("pins-contradict", "environment")
 
 
+def test_uv_wraps_its_lines_and_joins_requirements():
+    text = "Because kit==1.0 depends on\n      numpy>=2 and you\n      require six==1.0 and numpy==1.26.4, we"
+    assert "pin numpy==1.26.4, but kit 1.0" in first(text).summary
+    assert not diagnoses("kit==1.0 depends on numpy>=2. So we can conclude that you require numpy<2.")
+
+
+@pytest.mark.parametrize(
+    ("pin", "needed"), [("==1.0.post1", "==1.0.post1"), ("==0.45b0", ">=0.40b0"), ("==2.1.*", ">2.1.3")]
+)
+def test_ranges_that_meet_are_no_contradiction(pin, needed):
+    assert not diagnoses(f"The user requested acme{pin}\nkit 1.0 depends on acme{needed}")
+
+
+def test_an_index_that_does_not_answer_is_no_fault_of_the_python():
+    retry = (
+        "WARNING: Retrying (Retry(total=0, connect=None)) after connection broken by 'NewConnectionError'\n"
+    )
+    assert [each.id for each in diagnoses(f"{retry}{NOT_FOUND}numpy==1.26.4 (from versions: none)")] == [
+        "index-unreachable"
+    ]
+    assert first(f"{retry}{NOT_FOUND}kit==1.0 (from versions: 2.0)").id == "no-wheel-for-this-python"
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        "torch==2.1.0+cu118 (from versions: 2.0.1, 2.1.0)",
+        "tensorflow==2.16.0 (from versions: 2.15.0, 2.16.0rc0, 2.16.1)",
+        "numpy==1.26\nPython 3.12.1",
+    ],
+)
+def test_the_tables_do_not_contradict_what_this_python_can_have(asked):
+    assert "has wheels only" not in first(NOT_FOUND + asked).note
+
+
 @pytest.mark.parametrize(
     ("asked", "advice"),
     [
@@ -86,6 +121,15 @@ def test_the_gpu_decides_which_way_cuda_moves():
 def test_only_torchs_own_warning_replaces_torch():
     warning = "GPU with CUDA capability sm_120 is not compatible with the current PyTorch installation"
     assert wanted(warning)[-1].endswith("/cu128") and not wanted(warning.replace("120", "37"))
+
+
+def test_the_new_torch_suits_the_python_and_the_driver():
+    warning = "GPU with CUDA capability sm_{} is not compatible with the current PyTorch installation\n{}"
+    assert wanted(warning.format(86, "Python 3.7.9"))[-1].endswith("/cu117")
+    assert wanted(warning.format(86, "Nvidia driver version: 470.82.01"))[-1].endswith("/cu118")
+    found = first(warning.format(120, "Python 3.8.10"))
+    assert "Python 3.8: replace" in found.note and not found.has_install_command
+    assert not wanted(warning.format(87, ""))  # a Jetson takes NVIDIA's builds
 
 
 def test_a_toolkit_that_is_too_old_or_too_new():
