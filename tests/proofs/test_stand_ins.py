@@ -20,8 +20,8 @@ def of_tuples(data):
         _walk()
 def log(data, path="log"):
     for _ in data:
-        open(path, "w")
-        _walk()
+        if eval("'mine' not in path"):
+            _walk()
 class Model:
     def __init__(self, strict=True): self.strict = strict
     def relax(self): self.strict = False
@@ -65,7 +65,7 @@ def test_a_risk_becomes_an_error_only_where_it_is_reproduced(env, source, fails)
 def test_no_path_of_the_jobs_is_passed_on(env):
     env.install("pandas", "2.2.3", {"pandas/__init__.py": PANDAS})
     env.install("app", "1.0", {"app.py": APP}, requires=["pandas"])
-    assert only(job(env, "import app\napp.log(eval('[1]'), path='mine.txt')\n")).severity == "warning"
+    assert only(job(env, "import app\napp.log(eval('[1]'), path='mine.txt')\n")).severity == "error"
 
 
 AXES = """
@@ -138,7 +138,7 @@ def view(data): return numpy.array(bytes(len(data)), copy=False)
 def test_the_stand_ins_are_expressions():
     tables = knowledge.load("proofs")["rehearsal"]["stand_ins"]
     rows = [tables[name] for name in ("first", "parts", "objects")] + tables["data"]
-    for code in (code for row in rows for code in row.values()):
+    for code in [code for row in rows for code in row.values()] + [row["makes"] for row in tables["sources"]]:
         compile(code, "", "eval")
 
 

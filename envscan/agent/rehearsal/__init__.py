@@ -1,16 +1,17 @@
 """Go through a job as Python would, without running it, and ask the real objects for all that it uses.
 
-The job's own files are parsed, and nothing that they call is called. Their imports of installed packages are
-real, and so are the attributes that they read. docs/proofs.md has the rules. The layers, each a subclass of
-the one before: state, importing, attributes, following, installed, changes, reflection, options,
-plain_calls, calls, products, stale, expressions, branching, raising, handling, statements.
+The job's own files are parsed, and a package is called only with stand-ins. Their imports of installed
+packages are real, and so are the attributes that they read. docs/proofs.md has the rules. The layers, each a
+subclass of the one before: state, importing, attributes, following, installed, changes, reflection, options,
+plain_calls, calls, products, stale, expressions, branching, raising, handling, statements, sketching,
+tracking.
 """
 
 import sys
 from importlib.machinery import PathFinder
 
 from envscan.agent.attempts import Attempts
-from envscan.agent.rehearsal.statements import Statements
+from envscan.agent.rehearsal.tracking import Tracking
 from envscan.agent.rehearsal.values import UNKNOWN, Module
 
 MYPY = False
@@ -18,9 +19,9 @@ if MYPY:
     from typing import Any
 
 
-def rehearse(attempts: Attempts, task: "dict[str, Any]") -> Statements:
+def rehearse(attempts: Attempts, task: "dict[str, Any]") -> Tracking:
     """The task has one of: `script`, with `cells` if it is a notebook; `module`, for -m; `code`."""
-    job = Statements(attempts)
+    job = Tracking(attempts)
     job.working_folder = task.get("working_folder", job.working_folder)
     job.command_line = task.get("arguments")
     sys.path[:0] = task.get("first_on_path", [])
@@ -39,10 +40,11 @@ def rehearse(attempts: Attempts, task: "dict[str, Any]") -> Statements:
     lines += ["try:\n import %s\nexcept ModuleNotFoundError: pass" % name for name in task.get("cores", ())]
     job.run_text(job.new_module("", "__main__", None).scope, [(0, line) for line in lines])
     job.visit_hooks()
+    job.try_stand_ins()
     return job
 
 
-def _run_module(job: Statements, name: str) -> None:
+def _run_module(job: Tracking, name: str) -> None:
     """Its package is imported, and its program gone through, be it the user's or an installed one."""
     scope = job.new_module("", "__main__", None).scope
     package, _, last = name.rpartition(".")

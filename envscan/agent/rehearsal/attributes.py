@@ -312,6 +312,7 @@ class Attributes(Importing):
 
     def _put_shim(self, holder: "Any", name: str, value: Value) -> None:
         """Later imports still need what is really there, and the job's own may take other arguments."""
+        self.has_shims |= not isinstance(value, Real)
         try:
             if isinstance(value, Real) or not hasattr(holder, name):
                 setattr(holder, name, shim(value))

@@ -6,9 +6,8 @@ import re
 import types
 
 from envscan.agent import failures
-from envscan.agent.attempts import Attempts, Failed
+from envscan.agent.attempts import Attempts
 from envscan.agent.rehearsal import members, signatures, values
-from envscan.agent.rehearsal.attributes import quietly
 from envscan.agent.rehearsal.plain_calls import PlainCalls
 from envscan.agent.rehearsal.state import Call, Frame, matches
 from envscan.agent.rehearsal.values import (
@@ -28,7 +27,6 @@ if MYPY:
     from typing import Any
 
 _MOST_CALLS = 20000
-_MOST_SETTLED = 4
 
 
 class Calls(PlainCalls):
@@ -36,7 +34,6 @@ class Calls(PlainCalls):
         super().__init__(attempts)
         self.call_node: "Any" = None  # the call that is being made
         self._made: "dict[Class, Instance]" = {}  # an object of each of the job's classes
-        self._settled_calls: "list[Any]" = []
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
         node, self.call_node = self.call_node, None
@@ -105,49 +102,11 @@ class Calls(PlainCalls):
             found = self.enter_installed(callee.thing, callee.name, arguments)
         if isinstance(found, Instance) and matches(names, self.tables["wraps_its_arguments"]):
             found.holds = values.classes_in(arguments.positional) + [None] * arguments.more_positional
-        if self.in_own_code:
-            self._settle(callee, arguments)
+        receiver = arguments.first()
+        if self.in_own_code and isinstance(receiver, Instance) and _is_a_method(callee.thing):
+            receiver.is_changed |= not re.match("fit|predict|transform|score|get_|__", callee.thing.__name__)
         self._hand_over(names, arguments)
         return self.declaration(callee.name, arguments) or found
-
-    def _settle(self, callee: Real, arguments: Arguments) -> None:
-        """What reading only suspects inside a package, that package's function may show on other data."""
-        if _is_a_method(callee.thing):
-            self._suspect_demands(arguments.first())
-        words = self.suspects - {each.get("name") for each in self.failures if each["sure"]}
-        is_known = any(each["sure"] and each["site"] == self.site() for each in self.failures)
-        key = (callee.thing, frozenset(words))
-        if words and self.is_sure and not (is_known or key in self._settled_calls or self._is_set_up(callee)):
-            self._settled_calls.append(key)
-            is_affordable = len(self._settled_calls) <= _MOST_SETTLED
-            facts = self.stand_ins.failure(callee.thing, arguments, words) if is_affordable else None
-            if facts:
-                name = facts.get("name")
-                self.failures = [each for each in self.failures if each["sure"] or each.get("name") != name]
-                self.fail_as_in_a_fork(callee.name, facts)
-        receiver = arguments.first()
-        if isinstance(receiver, Instance) and _is_a_method(callee.thing):
-            word = callee.thing.__name__
-            receiver.is_fitted |= word.startswith("fit")
-            receiver.is_changed |= not re.match(self.tables["stand_ins"]["changes_nothing"], word)
-
-    def _suspect_demands(self, receiver: Value) -> None:
-        """A neighbour may ask the package's object for a method that it cannot answer."""
-        kind: "Any" = receiver.kind.thing if isinstance(receiver, Instance) else None
-        for name, asker in self.tables["demands"].items() if values.is_class(kind) else ():
-            ask = members.loaded(asker)
-            if ask and hasattr(kind, "fit") and members.package_of(kind) != asker.partition(".")[0]:
-                try:
-                    self.attempts.run(quietly, lambda ask=ask: ask(object.__new__(kind)))
-                except Failed as failed:
-                    if isinstance(failed.error, AttributeError) and name in str(failed.error):
-                        self.suspect(name, failed.error)
-
-    def _is_set_up(self, callee: Real) -> bool:
-        """Whether the job has changed that package's settings, which a fork does not have."""
-        package = signatures.home_of(callee.thing).partition(".")[0]
-        sets = re.compile(r"%s\.(?:.*\.)?(?:%s)" % (re.escape(package), self.tables["stand_ins"]["sets_up"]))
-        return any(sets.match(name) for call in self.calls for name in call.names)
 
     def _is_plain_partial(self, arguments: Arguments) -> bool:
         """Nothing in it can change, or be called, before the partial is."""
@@ -194,7 +153,6 @@ class Calls(PlainCalls):
             return self._may_construct(kind, arguments)
         made = Instance(kind)
         made.holds = values.classes_in(arguments.values())
-        made.made_with = arguments if self.in_own_code else None
         made.options = {
             name: each.thing for name, each in arguments.keywords.items() if values.is_constant(each)
         }

@@ -28,6 +28,11 @@ def classes_that_dropped(path: str, member: str) -> "set[str]":
     return {kind for kind, row in rows if member in " ".join(_ENDED.findall(row)).split()}
 
 
+def classes_that_changed(path: str, member: str) -> "set[str]":
+    """Those that have it in only some releases."""
+    return set(re.findall(r"'(\w+)' = '.* %s\b" % member, _section(path, "members")))
+
+
 @lru_cache(None)
 def dropped_keywords(path: str) -> "dict[str, set[str]]":
     """By the last word of the function's name."""

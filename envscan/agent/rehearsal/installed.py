@@ -8,12 +8,12 @@ import sys
 
 from envscan.agent import failures
 from envscan.agent.attempts import Attempts, Failed
-from envscan.agent.rehearsal import asking, history, members, signatures, values
+from envscan.agent.rehearsal import asking, forms, history, members, signatures, values
 from envscan.agent.rehearsal.following import Following, marks_of
 from envscan.agent.rehearsal.leads import Leads
 from envscan.agent.rehearsal.members import loaded
-from envscan.agent.rehearsal.standins import StandIns
 from envscan.agent.rehearsal.state import matches
+from envscan.agent.rehearsal.trying import Trying
 from envscan.agent.rehearsal.values import UNKNOWN, Arguments, Function, Instance, Real, Scope, Source, Value
 
 MYPY = False
@@ -32,7 +32,7 @@ _DEFERRED = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 class Installed(Following):
     def __init__(self, attempts: Attempts) -> None:
         super().__init__(attempts)
-        self.stand_ins = StandIns(attempts)
+        self.stand_ins = Trying(attempts)
         self._followed: "set[tuple[Any, ...]]" = set()
         self._asked_for: "list[tuple[Any, str]]" = []
         self._refusals: "dict[tuple[Any, str], dict[str, Any] | None]" = {}
@@ -200,15 +200,29 @@ class Installed(Following):
         for keyword in sorted(dropped.difference(*signatures.parameters(function))):
             asked = getattr(given.first(), "kind", UNKNOWN).thing if is_constructor else callee
             if callable(asked) and (asked, keyword) not in self._refusals:
-                self._refusals[asked, keyword] = self.stand_ins.refusal(asked, given.first(), keyword)
+                receiver = forms.of_value(given.first(), self.tables["stand_ins"]["objects"])
+                self._refusals[asked, keyword] = self.stand_ins.refusal(asked, receiver, keyword)
             facts = self._refusals.get((asked, keyword))
             if facts:
                 error = facts["error"].partition(";")[0]  # a list of all that it takes may follow
                 return dict(failures.refusing(function, keyword), error=error, raised=facts["raised"])
         return None
 
-    def fail_as_in_a_fork(self, subject: str, facts: "dict[str, Any]") -> Value:
-        return self.fail("call", subject, _like(facts), facts)
+    def fail_as_in_a_fork(self, step: forms.Step, facts: "dict[str, Any]") -> None:
+        """Once the whole job has been gone through."""
+        error = _like(facts)
+        if not any(each.catches(error) and not each.gives_up for each in step.handlers):
+            failure = dict(facts, kind="call", subject=step.form.name, site=step.site, sure=True)
+            failure["excuse"] = self.attempts.by_nature(facts) or self.changed_by_job(failure)
+            risks = [each for each in self.failures if not each["sure"] and each.get("name")]
+            settled = [
+                each
+                for each in risks
+                if re.search(r"\b%s\b" % each["name"], facts["error"].partition("\n")[0])
+            ]
+            if settled and not facts.get("lacks"):  # reading knows whose it is
+                failure.update((key, settled[0].get(key, "")) for key in ("lacks", "holder", "owner", "name"))
+            self.failures = [each for each in self.failures if each not in settled] + [failure]
 
     def _counts(self, misfit: "dict[str, Any]", function: "Any", receiver: Value) -> bool:
         kind = _class_of_method(function, receiver) if function.__name__ != "__init__" else None

@@ -1,199 +1,302 @@
-"""One function of a package, called in a fork on envscan's own small data, to settle what reading suspects.
+"""Makes what stands in for the job's data and objects, in a fork, from their forms.
 
-Of the job's call it takes only the form: which parameters are given, their classes, and the flags and
-modes that choose the package's path. No number, path or data of the job's is used, and nothing is kept.
+Flags, modes, classes and small counts choose a package's path, and are kept. Data, other numbers, texts and
+paths are envscan's own, and none of the job's functions is called.
 """
 
+import inspect
+import os
 import re
 import sys
-import warnings
-from contextlib import suppress
+from functools import lru_cache
 
-from envscan.agent import forks
-from envscan.agent.attempts import Attempts, Failed
-from envscan.agent.rehearsal import history, members, signatures, values
-from envscan.agent.rehearsal.values import Arguments, Instance, Items, Real, Value
+from envscan.agent.rehearsal import forms, members, values
+from envscan.agent.rehearsal.forms import Blend, Constant, Data, Form, Made, Part, Row
 
 MYPY = False
 if MYPY:
-    from collections.abc import Callable, Iterator
     from typing import Any
 
-_SECONDS = 6
-_REFUSES = re.compile(
-    r"(?i)(?:not |un)recogni[sz]ed|has no property|(?:unexpected|invalid|unknown) (?:keyword|argument)"
-)
-_LEFT_OUT, _REQUIRED = object(), object()
-_ANYTHING = Value()  # where only the keyword is asked about
+_LARGEST_COUNT = 16
+_LARGEST_EFFORT = 12
+_COLUMNS = 4
+_COLUMN = "a column"  # in place of a parameter's name
+_APPLIES = {"Add": "__add__", "Mult": "__mul__", "BitOr": "__or__", "Sub": "__sub__"}
+_LEFT_OUT, _REQUIRED = object(), inspect.Parameter.empty
 
 
-class _Unlike(Exception):
-    """Nothing can stand for an argument that may choose the function's path."""
-
-
-def _mentions(error: str, word: str) -> bool:
-    return bool(re.search(r"(?<![^\W_])%s(?!\w)" % re.escape(word), error.partition(":")[2]))
+class Unlike(BaseException):
+    """Nothing can stand for something that may choose the function's path."""
 
 
 class StandIns:
-    def __init__(self, attempts: Attempts) -> None:
-        self.attempts, self.tables = attempts, attempts.order["tables"]["stand_ins"]
-        self.read: "list[dict[str, list[str]]]" = []  # by the forks
-        self._data: "dict[str, str]" = {}  # the row of the table that is being tried
+    def __init__(self, tables: "dict[str, Any]", turn: int, words: "list[str]") -> None:
+        """Each `turn` has other data. `words` are the job's, and may name columns."""
+        self.tables, self.turn, self.words = tables, turn, words
+        self.rows: int = tables["rows"][turn % len(tables["rows"])]
+        self.made: "dict[Form, Any]" = {}
+        self.guessed: "set[Form]" = set()  # what may be of another class or shape than the job's
+        self.was_exact = False  # there was no such guess in the call that failed last
+        self._failed: "set[Form]" = set()
+        self._spoiled: "list[Any]" = []
+        self._texts: "dict[str, str]" = {}
+        self._draws = 0
+        for module, code in tables["first"].items():
+            if module in sys.modules:
+                self._evaluate(code)
 
-    def failure(self, callee: "Any", given: Arguments, words: "set[str]") -> "dict[str, Any] | None":
-        """One about the `words`, if some kind of data leads to it and no kind gets through."""
-        if not any(map(self._is_data, given.values())):
-            return None  # with nothing to stand in for, it would be the job's own call
+    def take(self, form: Form) -> "Any":
+        """Make that call, or read that part. If it fails, what it was given may be left half changed."""
+        try:
+            self.made[form] = self._call(form) if isinstance(form, Made) else self._part(form)
+        except BaseException:
+            self.was_exact = self.guessed.isdisjoint(form.walk())
+            self.skip(form)
+            raise
+        return self.made[form]
 
-        def settle() -> "Any":
-            found = None
-            for _ in self._kinds_of_data():
-                try:
-                    self.attempts.run(self._call, callee, given)
-                    return None
-                except Failed as failed:
-                    if isinstance(failed.error, _Unlike):
-                        return None
-                    if not failed.excuse and self._is_about(failed, words):
-                        found = found or failed.facts
-            return found
+    def skip(self, form: Form) -> None:
+        self._failed.add(form)
+        callee = form.callee if isinstance(form, Made) else None
+        if isinstance(form, Part) or re.match(
+            self.tables["changes_nothing"], getattr(callee, "attribute", "")
+        ):
+            return
+        waiting = list(form.parts)
+        while waiting:
+            each = waiting.pop()
+            if each in self.made and not self._is_data(self.made[each]):
+                self._spoiled.append(self.made[each])
+            elif not isinstance(each, Constant):
+                self.guessed.add(each)
+            waiting += each.parts if isinstance(each, (Row, Part)) else ()
 
-        return self._in_a_fork(settle)
-
-    def _is_data(self, value: Value) -> bool:
-        is_listed = isinstance(value, Instance) and any(
-            members.loaded(name) is value.kind.thing for name in self.tables["objects"]
+    def taint(self, form: Form) -> None:
+        """A call with a guess among its arguments passes the doubt on to the object that it may change."""
+        changed = form.parts[:2] if isinstance(form, Made) else ()
+        self.guessed.update(
+            getattr(each, "whole", each) for each in changed if not isinstance(each, Constant)
         )
-        return is_listed or values.is_unknown(value) or isinstance(value, Items)
 
-    def _is_about(self, failed: Failed, words: "set[str]") -> bool:
-        """A stand-in may be unfit in many ways, and may lack a member that the job's data has."""
-        facts, tables = failed.facts, self.attempts.order["tables"]
-        if any(row["says"] in facts["error"] for row in tables["stricter"] if row["keyword"] in words):
-            return True
-        if any(name in facts["error"] for name in words.intersection(tables["demands"])):
-            return True
-        if facts.get("name") not in words:
-            return False
-        if facts["lacks"] != "member":
-            return True
-        paths = self.attempts.order["histories"]
-        bases = [kind for each in members.classes_called(facts["owner"]) for kind in each.__mro__]
-        homes = set(map(members.package_of, bases)).intersection(paths)
-        return any(facts["name"] in history.dropped_members(paths[each]) for each in homes)
+    def _is_data(self, thing: "Any") -> bool:
+        """Whatever is done to it, it stays data of its class."""
+        kinds = tuple(filter(None, map(members.loaded, self.tables["objects"])))
+        return values.is_plain(thing) or isinstance(thing, (list, *kinds))
 
-    def refusal(self, function: "Any", receiver: Value, keyword: str) -> "dict[str, Any] | None":
-        """The failure with which what lies behind its **kwargs turns that keyword down."""
-        inner = signatures.unwrapped(function)[0]
-        required = [
-            each for each in signatures.parameters(inner)[0] if each not in signatures.defaults(inner)
-        ]
-        given = Arguments(receiver if each == "self" else values.UNKNOWN for each in required)
-        probe = Arguments(given.positional)
-        probe.keywords[keyword] = _ANYTHING
-
-        def ask() -> "Any":
-            for _ in self._kinds_of_data():
-                try:
-                    self.attempts.run(self._call, function, probe)
-                    return None
-                except Failed as failed:
-                    if _REFUSES.search(failed.facts["error"]) and _mentions(failed.facts["error"], keyword):
-                        return failed.facts
-            return None
-
-        return self._in_a_fork(ask)
-
-    def _in_a_fork(self, work: "Callable[[], Any]") -> "dict[str, Any] | None":
-        def answer() -> "dict[str, Any]":
-            warnings.simplefilter("ignore")
-            for module, code in self.tables["first"].items():
-                if module in sys.modules:
-                    self._evaluate(code)
-            found = work()
-            return {"found": None if self.attempts.watch.mishap else found, "read": self.attempts.read(True)}
-
-        for _, each in forks.answers([(answer, _SECONDS)], 1) if self.attempts.order["width"] else ():
-            self.read += [each["read"]] if "read" in each else []
-            return each.get("found")
-        return None
-
-    def _kinds_of_data(self) -> "Iterator[None]":
-        for row in self.tables["data"]:
-            if row["module"] in sys.modules:
-                self._data = row
-                yield
-
-    def _evaluate(self, code: str) -> "Any":
-        names = {name: each for name, each in list(sys.modules.items()) if "." not in name}
-        for name, part in self.tables["parts"].items():
-            if re.search(r"\b%s\b" % name, code):
-                names[name] = eval(part, names)
-        return eval(code, names)
-
-    def _call(self, callee: "Any", given: Arguments) -> "Any":
-        function = signatures.unwrapped(callee.__init__ if values.is_class(callee) else callee)[0]
-        if values.is_class(callee) and callee.__init__ is object.__init__ and not given.values():
-            return callee()
-        if function is None or given.more_positional or given.more_keywords:
-            raise _Unlike
-        names = list(signatures.parameters(function)[0][values.is_class(callee) :])
-        defaults, package = signatures.defaults(function), signatures.home_of(callee).partition(".")[0]
+    def _call(self, form: Made) -> "Any":
+        callee = self.of(form.callee, "self")
+        try:
+            declared = inspect.signature(callee).parameters
+        except (TypeError, ValueError):
+            declared = {}  # type: ignore[assignment]
+        names = [name for name, each in declared.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
+        defaults = {name: each.default for name, each in declared.items()}
         positional = []
-        for name, value in zip(names + [""] * len(given.positional), given.positional):
-            needs_fitting = name != "self" or not function.__name__.startswith("fit")
-            made = self._stand_in(value, name, defaults.get(name, _REQUIRED), package, needs_fitting)
+        for name, each in zip(names + [""] * len(form.positional), form.positional):
+            made = self.of(each, name, defaults.get(name, _REQUIRED))
             positional.append(defaults[name] if made is _LEFT_OUT else made)
-        keywords = {
-            name: self._stand_in(value, name, defaults.get(name, _REQUIRED), package, True)
-            for name, value in given.keywords.items()
-        }
+        keywords = {name: self.of(each, name, defaults.get(name)) for name, each in form.keywords.items()}
         return callee(*positional, **{name: each for name, each in keywords.items() if each is not _LEFT_OUT})
 
-    def _stand_in(self, value: Value, name: str, default: "Any", package: str, is_fitted: bool) -> "Any":
-        thing, role = value.thing, "labels" if re.search(self.tables["labels"], name) else "table"
-        if value is _ANYTHING:
-            return object()
-        if isinstance(value, Instance):
-            return self._object(value, role, is_fitted)
-        if isinstance(value, Real) and (thing is None or type(thing) is bool or values.is_class(thing)):
-            return thing
-        if type(thing) in (int, float):
-            if (not thing) != (not default) and type(default) in (int, float):
-                return type(thing)(bool(thing))  # a zero often turns something off
-            return _LEFT_OUT if type(default) in (int, float) else {int: 2, float: 0.5}[type(thing)]
-        if value.text and type(default) is str and _is_a_mode(value.text, package):
-            return value.text
-        if value.text and type(default) is not str:
-            return "a" if role == "table" else "b"  # the columns of the tables
-        if values.is_unknown(value) and type(default) in (int, float):
-            return _LEFT_OUT
-        is_data = default is _REQUIRED or role == "labels" or re.search(self.tables["tables"], name)
-        if is_data and (values.is_unknown(value) or isinstance(value, Items)):
-            return self._evaluate(self._data[role])
-        raise _Unlike
+    def _part(self, form: "Any") -> "Any":
+        whole = self.of(form.whole, "self")
+        return getattr(whole, form.attribute) if form.attribute else whole[self.of(form.key, "key", None)]
 
-    def _object(self, value: Instance, role: str, is_fitted: bool) -> "Any":
-        kind = value.kind.thing
-        for name, code in self.tables["objects"].items():
-            if members.loaded(name) is kind:
-                is_an_array = name == "numpy.ndarray" and self._data["module"] == "numpy"
-                return self._evaluate(self._data[role] if is_an_array else code)
-        if value.made_with is None or value.is_changed:
-            raise _Unlike
-        made = self._call(kind, value.made_with)
-        if is_fitted and value.is_fitted:
-            table, labels = self._evaluate(self._data["table"]), self._evaluate(self._data["labels"])
-            with suppress(TypeError):
-                made.fit(table, labels)
-                return made
-            made.fit(table)
+    def of(self, form: Form, name: str = "", default: "Any" = _REQUIRED) -> "Any":
+        """For a parameter of that name, with that default."""
+        if form is forms.ANYTHING:
+            return object()
+        if isinstance(form, Constant):
+            return self._constant(form, name, default)
+        if isinstance(form, Row):
+            return self._unknown(form, name, default) if form.is_lost else self._row(form, name, default)
+        if isinstance(form, forms.Callback):
+            self.guessed.add(form)
+            return self._callback()
+        if form in self._failed:
+            self.guessed.add(form)
+            otherwise = form.otherwise if isinstance(form, Made) else Data()
+            return self.of(otherwise, name, default) if self._is_from_data(form) else _refuse()
+        if form not in self.made:
+            if isinstance(form, Data) and not form.code:
+                return self._unknown(form, name, default)
+            self.made[form] = self._new(form, name)
+        held = [] if self._is_data(self.made[form]) else [self.made.get(each) for each in form.walk()]
+        return _refuse() if set(map(id, held)).intersection(map(id, self._spoiled)) else self.made[form]
+
+    def _is_from_data(self, form: Form) -> bool:
+        return form.name.partition(".")[0] in self.tables["of_data"]
+
+    def _new(self, form: Form, name: str) -> "Any":
+        if isinstance(form, Data):
+            return self._data(form, name)
+        if isinstance(form, Blend):
+            return self._blend(form, name)
+        return self.take(form) if isinstance(form, (Made, Part)) else _refuse()
+
+    def _role(self, name: str) -> str:
+        return "labels" if name == _COLUMN or re.search(self.tables["labels"], name) else "table"
+
+    def kind_of_data(self) -> "dict[str, str]":
+        kinds = [row for row in self.tables["data"] if row["module"] in sys.modules]
+        return dict(kinds[self.turn % len(kinds)])
+
+    def _unknown(self, form: Form, name: str, default: "Any") -> "Any":
+        self.guessed.add(form)
+        if type(default) in (int, float):
+            return _LEFT_OUT
+        is_data = (
+            default is _REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
+        )
+        if name == "self" or not is_data:
+            raise Unlike
+        return self._evaluate(self.kind_of_data()[self._role(name)])
+
+    def _data(self, form: Data, name: str) -> "Any":
+        if form.shape is None:
+            self.guessed.add(form)
+            is_flat = form.code == "NUMBERS" and (self._role(name) == "labels" or self.turn % 2)
+            return self._evaluate(form.code, (self.rows,) if is_flat else None, form.levels)
+        sizes = [self._size(each or (_COLUMNS if at else self.rows)) for at, each in enumerate(form.shape)]
+        made = self._evaluate(form.code, tuple(sizes), form.levels or len(getattr(form.choices, "parts", ())))
+        if isinstance(form.choices, Row):
+            return sys.modules["numpy"].array([self.of(each) for each in form.choices.parts])[made]
+        self.guessed.update([form] if form.choices and not isinstance(form.choices, Constant) else [])
         return made
 
+    def _size(self, count: int) -> int:
+        return count if count <= _LARGEST_COUNT else self.rows
 
-def _is_a_mode(text: str, package: str) -> bool:
-    """A word that the package itself spells, and so no name of a file."""
-    quoted = ["'%s'" % text, '"%s"' % text] if re.match(r"[\w-]+$", text) else []
-    texts = (members.text_of(path) for _, path in members.loaded_sources(package))
-    return any(each in source for source in texts for each in quoted)
+    def _blend(self, form: Blend, name: str) -> "Any":
+        given = [self.of(each, name) for each in form.parts if not isinstance(each, Constant)]
+        if len(given) == 2 and form.operator in _APPLIES and not any(map(self._is_data, given)):
+            return getattr(given[0], _APPLIES[form.operator])(given[1])  # a package's way to join its objects
+        if not given or not all(hasattr(each, "shape") and self._is_data(each) for each in given):
+            raise Unlike
+        is_sparse = [hasattr(each, "nnz") for each in given]
+        if any(is_sparse) and (form.operator == "Div" or not all(is_sparse)):
+            raise Unlike  # the result may be dense
+        like = max(
+            given,
+            key=lambda each: (
+                hasattr(each, "index"),
+                len(each.shape),
+                "f" in str(getattr(each, "dtype", "")),
+            ),
+        )
+        if len({each.shape for each in given}) > 1 or len(set(map(type, given))) > 1:
+            self.guessed.add(form)
+        if form.operator == "MatMult" and not all(is_sparse):
+            self.guessed.add(form)
+            like = min(given, key=lambda each: len(each.shape))
+        if form.operator == "Compare":
+            return like > like.mean()
+        is_fractional = form.operator == "Div" or any(
+            type(getattr(each, "thing", 0)) is float for each in form.parts
+        )
+        if form.operator.startswith("Bit"):
+            return like.copy() if hasattr(like, "copy") else like
+        if any(type(each.thing) not in (int, float) for each in form.parts if isinstance(each, Constant)):
+            self.guessed.add(form)
+        return like * (1.0 if is_fractional else 1)
+
+    def _callback(self) -> "Any":
+        def stand_in(*_: "Any", **__: "Any") -> float:
+            self._draws += 1
+            return self._draws * 0.37 % 1
+
+        return stand_in
+
+    def _row(self, form: Row, name: str, default: "Any") -> "Any":
+        is_option = re.search(self.tables["options"], name) or not (
+            default is _REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
+        )
+        shape = forms.shape_of(form)
+        if forms.is_a_table(form) and not is_option:
+            numbers = [each.thing for each in form.walk() if isinstance(each, Constant)]
+            are_whole = all(type(each) is int for each in numbers)
+            levels = min(len(set(numbers)), _LARGEST_COUNT) if are_whole else 0
+            return _nested(tuple(map(self._size, shape)), levels, iter(range(self.turn, sys.maxsize)))
+        inner = None if is_option else _REQUIRED
+        role = name if is_option else _COLUMN if form.kind is dict else ""
+        is_long = len(form.parts) > _LARGEST_COUNT and form.kind is list and not is_option
+        parts = (form.parts * self.rows)[: self.rows] if is_long else form.parts
+        made = [self.of(each, role, inner) for each in parts]
+        if form.kind is dict:
+            return dict(zip(made[::2], made[1::2]))
+        given: "list[Any]" = [getattr(each, "thing", None) for each in parts]
+        if all(type(each) in (int, float) for each in given) and len(set(made)) < len(set(given)):
+            ranks = sorted(set(given))  # bounds and choices must stay apart
+            made = [each * (1 + ranks.index(was)) / len(ranks) for each, was in zip(made, given)]
+            made = [int(each) if type(was) is int else each for each, was in zip(made, given)]
+        return form.kind(made)
+
+    def _constant(self, form: Constant, name: str, default: "Any") -> "Any":
+        thing = form.thing
+        if type(thing) is str:
+            return self._text(form, name)
+        if isinstance(thing, (os.PathLike, bytes)):
+            return self._path(str(thing)) if not isinstance(thing, bytes) else _refuse()
+        if type(thing) is slice:
+            ends = (thing.start, thing.stop, thing.step)
+            return thing if all(abs(each or 0) <= _LARGEST_COUNT for each in ends) else slice(None)
+        if type(thing) is range:
+            return range(self.turn + 1, self.turn + 1 + self._size(len(thing)))
+        if type(thing) is int and thing:
+            if re.search(self.tables["workers"], name):
+                return 1
+            if re.search(self.tables["effort"], name):
+                return min(thing, _LARGEST_EFFORT)
+            if abs(thing) > _LARGEST_COUNT:
+                return default if type(default) is int and default > _LARGEST_COUNT else self.rows
+        if type(thing) is float and abs(thing) not in (0, 1, float("inf")) and thing == thing:
+            if type(default) is float and default * thing > 0 and (default < 1) == (thing < 1):
+                return default
+            return (0.25 if abs(thing) < 1 else 2.5) * (1 if thing > 0 else -1)
+        return thing
+
+    def _text(self, form: Constant, name: str) -> str:
+        text = form.thing
+        if forms.WORD.match(text) and not re.search(self.tables["secrets"], name):
+            return str(text)
+        self.guessed.add(form)
+        if forms.is_a_sentence(form):
+            sentences = self.tables["sentences"]
+            return self._texts.setdefault(text, sentences[len(self._texts) % len(sentences)])
+        return self._path(text)
+
+    def _path(self, text: str) -> str:
+        """In the scratch folder, with the same suffix. A formula, an address or a format has no stand-in."""
+        suffix = re.match(r"[\w./~-]*?\w((?:\.[a-z]\w{0,7}){1,2})\Z", text)
+        if not suffix:
+            raise Unlike
+        return self._texts.setdefault(text, "stand-in-%d-%d%s" % (os.getpid(), len(self._texts), suffix[1]))
+
+    def _evaluate(self, code: str, shape: "tuple[int, ...] | None" = None, levels: int = 0) -> "Any":
+        self._draws += 1
+        names: "dict[str, Any]" = {name: each for name, each in list(sys.modules.items()) if "." not in name}
+        names.update(
+            SHAPE=(self.rows, _COLUMNS) if shape is None else shape,
+            LEVELS=self._size(levels) or 2 + self.turn % 2,
+            SEED=100 * self.turn + self._draws,
+            WORDS=self.words,
+        )
+        return eval(_expanded(code, tuple(self.tables["parts"].items())), names)
+
+
+@lru_cache(None)
+def _expanded(code: str, parts: "tuple[tuple[str, str], ...]") -> str:
+    """A part may use those before it."""
+    for name, part in reversed(parts):
+        code = re.sub(r"\b%s\b" % name, "(%s)" % part, code)
+    return code
+
+
+def _nested(shape: "tuple[int, ...]", levels: int, counter: "Any") -> "Any":
+    if shape:
+        return [_nested(shape[1:], levels, counter) for _ in range(shape[0])]
+    return next(counter) % levels if levels else 0.1 + next(counter) * 0.37 % 1
+
+
+def _refuse() -> "Any":
+    raise Unlike

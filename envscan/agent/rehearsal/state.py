@@ -58,6 +58,7 @@ class Frame:
         self.tests: "list[Any]" = []  # the decided ones around the statement
         self.messages: "dict[str, str]" = {}  # how the text in each variable began, before more was added
         self.results: "list[Value]" = []
+        self.returned: "Any" = None  # the form of its result, if it has only one
         self.options: "Any" = ()  # the parameters, if it is a constructor's
         self.home = self.receiver = UNKNOWN  # for super()
         self.handling: "list[Thrown]" = []
@@ -95,6 +96,7 @@ class State:
         self.may_hide = False  # or put its own in front of installed ones
         self.patched: "list[Any]" = []  # the real objects that it gives attributes whose names are not known
         self.replaced: "list[Any]" = []  # the real classes in whose place it has put its own
+        self.has_shims = False  # it has put something of its own into an installed module or class
         self.rebindings = 0  # of globals and attributes, on which a function's result may rest
         # By file and name: what a handler has set, and the failure that it handled.
         self.fallbacks: "dict[tuple[str, str], Thrown]" = {}
@@ -170,7 +172,7 @@ class State:
         failure = dict(facts, kind=kind, subject=subject, site=self.site(), sure=self.is_sure)
         failure["foretold"] = error.__traceback__ is None
         failure["frames"] = self._installed_frames() + facts.get("frames", [])
-        failure["excuse"] = excuse or self.attempts.by_nature(facts) or self._changed_by_job(failure)
+        failure["excuse"] = excuse or self.attempts.by_nature(facts) or self.changed_by_job(failure)
         return self.throw(error, failure)
 
     def throw(self, error: BaseException, failure: "dict[str, Any]") -> Value:
@@ -194,7 +196,7 @@ class State:
             self.failures = [each for each in self.failures if each["error"] != failure["error"]] + [failure]
         return self.undecided()
 
-    def _changed_by_job(self, failure: "dict[str, Any]") -> str:
+    def changed_by_job(self, failure: "dict[str, Any]") -> str:
         if self.may_install:
             return "the job installs packages before it"
         may_supply = self.may_supply or (self.may_make_files and not failure["frames"])

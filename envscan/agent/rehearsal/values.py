@@ -91,9 +91,8 @@ class Instance(Value):
         self.members: "dict[str, Value]" = {}
         self.options: "dict[str, Any]" = {}  # the constants that its constructor was given by keyword
         self.holds: "list[Any]" = []  # the classes of the objects that it was given; None where not installed
-        # Where the job has made it: with what, and what it has done to it since.
-        self.made_with: "Arguments | None" = None
-        self.is_fitted = self.is_changed = False
+        self.form: "Any" = None  # how the job has made it, for a stand-in
+        self.is_changed = False  # by the job, since then
 
 
 class Product(Value):
@@ -166,6 +165,7 @@ class Arguments:
         self.positional = list(positional)
         self.keywords: "dict[str, Value]" = {}
         self.more_positional = self.more_keywords = is_open
+        self.node: "Any" = None  # the job's call, if they are its own
 
     def values(self) -> "list[Value]":
         return self.positional + list(self.keywords.values())

@@ -1,0 +1,212 @@
+"""Tries the job's sure calls into packages on stand-ins, in forks, and keeps what no kind of data escapes."""
+
+import itertools
+import re
+import signal
+import sys
+import time
+import warnings
+
+from envscan.agent import forks
+from envscan.agent.attempts import Attempts, Failed
+from envscan.agent.rehearsal import forms, history, leads, members, signatures, values
+from envscan.agent.rehearsal.forms import Constant, Form, Made, Part, Step
+from envscan.agent.rehearsal.standins import StandIns, Unlike
+from envscan.agent.rehearsal.verdicts import Verdict
+
+MYPY = False
+if MYPY:
+    from collections.abc import Callable
+    from typing import Any
+
+_MOST_AIMS = 60
+_MOST_WORDS = 12
+_SECONDS_OF_WORK = 4  # of a processor, in one turn
+_SECONDS_A_TURN = 12
+_SECONDS = 20  # after which no turn is begun
+_REFUSES = re.compile(
+    r"(?i)(?:not |un)recogni[sz]ed|has no property|(?:unexpected|invalid|unknown) (?:keyword|argument)"
+)
+
+
+class _Late(BaseException):
+    pass
+
+
+class Trying:
+    def __init__(self, attempts: Attempts) -> None:
+        self.attempts, self.tables = attempts, attempts.order["tables"]["stand_ins"]
+        self.read: "list[dict[str, list[str]]]" = []  # by the forks
+        self._builds_on: "dict[str, bool]" = {}
+
+    def failure(self, sketch: "list[Step]", set_up: "set[str]") -> "tuple[Step, dict[str, Any]] | None":
+        """The first step that fails plainly, and alike, on two kinds of data, and that none gets through."""
+        worthy = (each for each in sketch if self._is_worth_trying(each, set_up))
+        aims = list(itertools.islice(worthy, _MOST_AIMS))
+        makers = (each for each in _needed(sketch, aims) if isinstance(each.form, Made) and each not in aims)
+        aims += [
+            each for each in makers if each.can_be_tried and each.form.name.partition(".")[0] not in set_up
+        ]
+        found: "dict[Step, list[dict[str, Any]]]" = {}
+        began, guessed = time.monotonic(), set()
+        for turn in range(max(2, sum(row["module"] in sys.modules for row in self.tables["data"]))):
+            is_late = time.monotonic() - began > _SECONDS
+            aims = [each for each in aims if each in guessed or turn < 1 or (turn == 1 and each in found)]
+            if not aims:
+                break
+            outcomes = {} if is_late else self._turn(sketch, aims, turn)
+            for step in list(aims):
+                outcome = outcomes.get(str(sketch.index(step)), {"passed": True})
+                if outcome.get("passed"):
+                    aims.remove(step)
+                    found.pop(step, None)
+                guessed.update([step] if outcome.get("guessed") else [])
+                if "plain" in outcome and set_up.isdisjoint(_packages_in(outcome["plain"])):
+                    found.setdefault(step, []).append(outcome["plain"])
+        for step in sorted(found, key=sketch.index):
+            facts, errors = found[step][0], [each["error"] for each in found[step]]
+            if errors.count(facts["error"]) > 1 or any(each in facts["error"] for each in step.suspects):
+                return step, facts
+        return None
+
+    def _is_worth_trying(self, step: Step, set_up: "set[str]") -> bool:
+        form, package = step.form, step.form.name.partition(".")[0]
+        if not (step.can_be_tried and package) or package in set_up:
+            return False
+        has_a_history = package in self.attempts.order["histories"]
+        if has_a_history and any(each in sys.modules for each in self.tables["heavy"]) and not step.suspects:
+            return False
+        if isinstance(form, Part):
+            is_an_item = (
+                not form.attribute
+                and isinstance(form.whole, Made)
+                and package not in self.tables["foundations"]
+            )
+            return forms.has_data(form) and (
+                self._has_changed(form.attribute) or (is_an_item and self._builds_on_one(package))
+            )
+        method = getattr(getattr(form, "callee", None), "attribute", "")
+        if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], method)):
+            return False
+        if package in self.tables["slow"]:
+            return bool(step.suspects or getattr(form, "keywords", ()))
+        return bool(step.suspects) or package in self.tables["foundations"] or self._builds_on_one(package)
+
+    def _has_changed(self, member: str) -> bool:
+        paths = (path for name, path in self.attempts.order["histories"].items() if name in sys.modules)
+        return bool(member) and any(member in history.changing_members(path) for path in paths)
+
+    def _builds_on_one(self, package: str) -> bool:
+        """Whether it imports one of the foundations or frameworks."""
+        if package not in self._builds_on:
+            near = (leads.neighbours(name) for name, _ in members.loaded_sources(package))
+            bases = self.tables["foundations"] + self.tables["frameworks"]
+            self._builds_on[package] = any(each.intersection(bases) for each in near)
+        return self._builds_on[package]
+
+    def _turn(self, sketch: "list[Step]", aims: "list[Step]", turn: int) -> "dict[str, Any]":
+        """How each aim has ended, by its place in the sketch. One that time was too short for is left out."""
+
+        def work() -> "dict[str, Any]":
+            steps, outcomes = _needed(sketch, aims), {}
+            words = sorted({word for each in steps for word in forms.words_in(each.form)})
+            stand_ins = StandIns(self.tables, turn, words[:_MOST_WORDS])
+            for step in steps:
+                outcome = self._take(stand_ins, step)
+                if outcome is None:
+                    break
+                outcomes[str(sketch.index(step))] = outcome
+                if "plain" in outcome and not outcome["guessed"] and not step.handlers:
+                    break  # as the job would
+            return outcomes
+
+        return self._in_a_fork(work) or {}
+
+    def _take(self, stand_ins: StandIns, step: Step) -> "dict[str, Any] | None":
+        """None if time has run out."""
+        method = getattr(getattr(step.form, "callee", None), "attribute", step.form.name.rpartition(".")[2])
+        if not step.can_be_tried or re.search(self.tables["never"], method):
+            stand_ins.skip(step.form)
+            return {}
+        try:
+            self.attempts.run(stand_ins.take, step.form)
+            if not stand_ins.guessed.isdisjoint(step.form.walk()):
+                stand_ins.taint(step.form)
+            return {"passed": True}
+        except Failed as failed:
+            if isinstance(failed.error, _Late):
+                return None
+            outcome: "dict[str, Any]" = {"guessed": not stand_ins.was_exact}
+            if not (failed.excuse or isinstance(failed.error, Unlike)):
+                is_exact = not (outcome["guessed"] or step.may_differ)
+                verdict = Verdict(failed, self.attempts.order, step.form, is_exact)
+                if verdict.is_plain() or verdict.is_about(step.suspects):
+                    outcome["plain"] = failed.facts
+            return outcome
+
+    def refusal(self, function: "Any", receiver: Form, keyword: str) -> "dict[str, Any] | None":
+        """The failure with which what lies behind its **kwargs turns that keyword down."""
+        is_a_class = values.is_class(function)
+        inner = signatures.unwrapped(function.__init__ if is_a_class else function)[0]
+        names = signatures.parameters(inner)[0][is_a_class:]
+        required = [each for each in names if each not in signatures.defaults(inner)]
+        given = [receiver if each == "self" else forms.Data() for each in required]
+        probe = Made(Constant(function), given, {keyword: forms.ANYTHING})
+
+        def ask() -> "Any":
+            for turn in range(len(self.tables["data"])):
+                try:
+                    self.attempts.run(StandIns(self.tables, turn, []).take, probe)
+                    return None
+                except Failed as failed:
+                    said = failed.facts["error"].partition(":")[2]
+                    if _REFUSES.search(said) and re.search(r"(?<![^\W_])%s(?!\w)" % keyword, said):
+                        return failed.facts
+            return None
+
+        return self._in_a_fork(ask)
+
+    def _in_a_fork(self, work: "Callable[[], Any]") -> "dict[str, Any] | None":
+        def answer() -> "dict[str, Any]":
+            warnings.simplefilter("ignore")
+            for number, timer, seconds in (
+                (signal.SIGPROF, signal.ITIMER_PROF, _SECONDS_OF_WORK),
+                (signal.SIGALRM, signal.ITIMER_REAL, _SECONDS_A_TURN - 2),
+            ):
+                signal.signal(number, _give_up)
+                signal.setitimer(timer, seconds)
+            signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_OF_WORK + 1)  # this ends compiled code too
+            found = work()
+            for number in (signal.SIGPROF, signal.SIGALRM):
+                signal.signal(number, signal.SIG_IGN)
+            return {"found": None if self.attempts.watch.mishap else found, "read": self.attempts.read(True)}
+
+        for _, each in forks.answers([(answer, _SECONDS_A_TURN)], 1) if self.attempts.order["width"] else ():
+            self.read += [each["read"]] if "read" in each else []
+            return each.get("found")
+        return None
+
+
+def _give_up(*_: "Any") -> None:
+    raise _Late
+
+
+def _needed(sketch: "list[Step]", aims: "list[Step]") -> "list[Step]":
+    """The aims, and each step before one that makes or is given something of what that is made of."""
+    wanted: "set[Form]" = set()
+    steps = []
+    for step in reversed(sketch):
+        given = (each for part in step.form.parts for each in _handed(part))
+        if step in aims or step.form in wanted or any(each in wanted for each in given):
+            steps.append(step)
+            list(step.form.walk(wanted) if step.can_be_tried else ())
+    return steps[::-1]
+
+
+def _handed(form: Form) -> "list[Form]":
+    inner = form.parts if isinstance(form, (forms.Row, Part)) else ()
+    return [form] * (not isinstance(form, Constant)) + [each for part in inner for each in _handed(part)]
+
+
+def _packages_in(facts: "dict[str, Any]") -> "set[str]":
+    return {each["module"].partition(".")[0] for each in facts["frames"]}

@@ -1,0 +1,232 @@
+"""Whether a stand-in call has failed because two releases do not fit, and not because of its data."""
+
+import importlib.util
+import re
+import sys
+import types
+
+from envscan.agent import failures
+from envscan.agent.attempts import Failed
+from envscan.agent.rehearsal import forms, history, members, values
+
+MYPY = False
+if MYPY:
+    from collections.abc import Iterator
+    from typing import Any
+
+_KEYWORD = re.compile(
+    r"(?i)(?:unexpected|invalid|unknown|unrecogni[sz]ed) (?:keyword|argument|kwarg|propert)[\w ()]*"
+    r":? ?[\[({]?['\"]?\b(\w+)['\"]"
+    r"|'(\w+)' is an invalid keyword|has no property '(\w+)'|Invalid parameter '?(\w+)'? for"
+    r"|keyword (?:[a-z]+_)?(\w+) is not recogni"
+)
+_REFUSES_A_CHOICE = re.compile(
+    r"(?i)must be (?:one of|in|either|an? str among)|parameter of \S+ must be"
+    r"|not an? (?:valid|recogni[sz]ed|known)|\b(?:invalid|unknown|unrecogni[sz]ed|unsupported) \w+"
+    r"|(?:valid|supported) (?:options|values) are"
+)
+_ABOUT_DATA = re.compile(
+    r"(?i)\b(?:column|label|level|index|key|categor|feature|node|variable|dimension|target|class|shape|literal"
+    r"|entry|sample|dtype|file|name|cast)"
+)
+_WRONG_CLASS = re.compile(r"object has no attribute|too many values|could not convert string to float: '\W")
+_ABOUT_SIZE = re.compile(
+    r"(?i)empty|singleton|size|shape|exceed|[<>]=|0-d|\d-?D\b|dimension|at least|no numeric|len\(|same length"
+    r"|length-1|to a Python scalar|InvalidParameter|Got -?\d|stand.in|pickle"
+)
+_NEVER_OF_DATA = re.compile(r"^NameError|Can't instantiate abstract class|can't set attribute|has no setter")
+
+
+class Verdict:
+    def __init__(self, failed: Failed, order: "dict[str, Any]", form: forms.Form, is_exact: bool) -> None:
+        """If it `is_exact`, all that was given had the job's classes and shapes."""
+        self.is_exact = is_exact
+        self.error, self.facts, self.form = failed.error, failed.facts, form
+        self.tables, self.histories = order["tables"], order["histories"]
+        self.text: str = self.facts["error"]
+        self.name: str = self.facts.get("name", "")
+        self.frames = [frame for frame, _ in failures.frames_of(self.error)]
+        self.frames = [each for each in self.frames if not members.is_standard(_package(each))]
+
+    def is_plain(self) -> bool:
+        lacks = self.facts.get("lacks")
+        if lacks == "member":
+            return self._lacks_a_member()
+        if lacks == "name":
+            return self._lacks_a_name()
+        if isinstance(self.error, ImportError) or failures.is_mismatch(self.text):
+            return True
+        if lacks == "arguments":
+            return self._refuses_arguments()
+        keyword = _KEYWORD.search(self.text)
+        if keyword:
+            return self._refuses_keyword(next(filter(None, keyword.groups())))
+        says = [row["says"] for row in self.tables["stricter"]] + list(self.tables["demands"])
+        is_told = re.search(self.tables["stand_ins"]["says_removed"], self.text)
+        return bool(
+            is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says)
+        ) or (self._refuses_a_choice() or self._refuses_no_data() or self._is_of_types())
+
+    def is_about(self, words: "set[str]") -> bool:
+        """Whether it fails on a member that reading has suspected, and that such a class used to have."""
+        bases = {members.package_of(each) for each in self._classes()}.intersection(self.histories)
+        is_dropped = any(self.name in history.dropped_members(self.histories[each]) for each in bases)
+        return self.name in words and is_dropped
+
+    def _classes(self) -> "list[type]":
+        kinds = members.classes_called(self.facts.get("owner", ""))
+        kinds = [each for each in kinds if failures.module_of(each) == self.facts["holder"]]
+        return [base for each in kinds for base in each.__mro__[:-1]]
+
+    def _asker(self) -> "Any":
+        """The frame that spells the name; None if the job does."""
+        return next((each for each in reversed(self.frames) if self.name in each.f_code.co_names), None)
+
+    def _lacks_a_name(self) -> bool:
+        holder = self.facts["holder"]
+        try:  # any call that was not tried may have imported it
+            is_a_submodule = importlib.util.find_spec("%s.%s" % (holder, self.name))
+        except Exception:
+            is_a_submodule = None
+        asker = self._asker()
+        is_a_neighbours = asker and _package(asker) != holder.partition(".")[0]
+        return bool(is_a_neighbours and not is_a_submodule) and not members.may_be_given(
+            sys.modules[holder], self.name, []
+        )
+
+    def _lacks_a_member(self) -> bool:
+        """A stand-in may be of another class than the job's data, or lack its columns."""
+        if self.name in self.tables["demands"]:
+            return True
+        kinds, asker = self._classes(), self._asker()
+        is_called = getattr(getattr(self.form, "callee", None), "attribute", "") == self.name or any(
+            "%s(" % self.name in each["code"] for each in self.facts["frames"]
+        )
+        may_be_a_column = not (self.is_exact or is_called) and any(hasattr(each, "keys") for each in kinds)
+        if not kinds or (may_be_a_column and not asker):
+            return False
+        for kind in kinds:
+            path = self.histories.get(members.package_of(kind))
+            if path and kind.__name__ in history.classes_that_changed(path, self.name):
+                is_its_own = asker and all(members.package_of(each) == _package(asker) for each in kinds)
+                return not (is_its_own or self.name.endswith("_"))
+        if not asker:
+            return self.is_exact and is_called and not members.may_be_given(kinds[0], self.name, [])
+        if all(members.package_of(each) in (_package(asker), "abc") for each in kinds):
+            return False
+        if self.is_exact:
+            return not (self.name.endswith("_") or members.may_be_given(kinds[0], self.name, []))
+        return not (may_be_a_column or members.classes_with(self.name) or members.is_set_anywhere(self.name))
+
+    def _crosses(self) -> bool:
+        """Whether the function that has refused is another package's than the one that called it."""
+        callers = [each for each in self.frames if not _only_hands_on(each)]
+        return bool(callers) and _package(callers[-1]) != self.facts.get("holder", "").partition(".")[0]
+
+    def _refuses_arguments(self) -> bool:
+        line = "".join(each["code"] for each in self.facts["frames"][-1:])
+        return self._crosses() and not re.search(r"[(,] ?\*", line)
+
+    def _refuses_keyword(self, keyword: str) -> bool:
+        if any(keyword in getattr(each, "keywords", ()) for each in self.form.walk()):
+            return True
+        packages = set(map(_package, self.frames)) | {self.facts.get("holder", "").partition(".")[0]}
+        is_compiled = any(not each.f_code.co_filename.endswith(".py") for each in self.frames[-1:])
+        is_spelled = any(keyword in _constants(each.f_code) for each in self.frames)
+        return (is_spelled or is_compiled) and len(packages) > 1
+
+    def _entries(self) -> "Iterator[tuple[Any, list[Any]]]":
+        """The last frame of another package than the one that has raised, with the frames after it."""
+        others = [at for at, each in enumerate(self.frames) if _package(each) != _package(self.frames[-1])]
+        for at in others[-1:]:
+            yield self.frames[at], self.frames[at + 1 :]
+
+    def _refuses_a_choice(self) -> bool:
+        """A mode that the job or the asker spells, and that the data has no part in."""
+        text = self.text.partition(":")[2]
+        if not (isinstance(self.error, (ValueError, TypeError, OSError)) and _REFUSES_A_CHOICE.search(text)):
+            return False
+        option = re.search(
+            r"The '(\w+)' parameter of \S+ must be.* Got (?:None|True|False|'[\w-]+') instead", text
+        )
+        if option:
+            return True
+        is_about_data = _ABOUT_DATA.search(re.sub(r"'[^']*'", "", text).partition(",")[0])
+        return not is_about_data and (self._names_an_option(text) or self._quotes_a_mode(text))
+
+    def _names_an_option(self, text: str) -> bool:
+        """As in "Unknown window type", where the job has given a word or a flag for that."""
+        given = {name: getattr(each, "thing", 0) for name, each in getattr(self.form, "keywords", {}).items()}
+        kept = (name for name, each in given.items() if type(each) in (str, bool, type(None)) or each != each)
+        return any(re.search(r"(?i)(?:invalid|unknown|unrecogni.ed|got) %s\b" % each, text) for each in kept)
+
+    def _quotes_a_mode(self, text: str) -> bool:
+        held = {each for frame in self.frames for each in frame.f_locals.values() if type(each) is str}
+        quoted = held.intersection(re.findall(r"(?:['\"]|: )([\w-]+)", text))
+        if any(quoted & forms.words_in(each) for each in self.form.walk() if isinstance(each, forms.Made)):
+            return True
+        spellings = [quote % word for word in quoted for quote in ("'%s'", '"%s"')]
+        paths = (path for asker, _ in self._entries() for _, path in members.loaded_sources(_package(asker)))
+        return any(each in members.text_of(path) for path in paths for each in spellings)
+
+    def _is_of_types(self) -> bool:
+        """An object is of the wrong class, which does not depend on the data's values."""
+        is_of_a_class = isinstance(self.error, TypeError) and not _ABOUT_SIZE.search(self.text)
+        is_pythons = type(self.error) in (AttributeError, ValueError) and _WRONG_CLASS.search(self.text)
+        may_be_no_result = "None" in self.text and forms.has_data(self.form)
+        is_inside = set(map(_package, self.frames)).difference(self.tables["stand_ins"]["foundations"])
+        return bool(self.is_exact and is_inside and (is_of_a_class or is_pythons) and not may_be_no_result)
+
+    def _refuses_no_data(self) -> bool:
+        """A neighbour turns down a call that holds nothing but constants and its own objects."""
+        is_of_contents = type(self.error) in (KeyError, IndexError, AttributeError, StopIteration)
+        if is_of_contents or isinstance(self.error, OSError) or "Fitted" in self.text:
+            return False
+        for asker, inner in self._entries():
+            code, spelled = inner[0].f_code, _constants(asker.f_code)
+            count = code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 12).count("1")
+            given = [inner[0].f_locals.get(name) for name in code.co_varnames[:count]]
+            is_deliberate = self.facts["frames"][-1]["code"].startswith("raise")
+            is_known = _package(inner[0]) in self.histories
+            return is_deliberate and is_known and all(_is_free_of_data(each, spelled, 1) for each in given)
+        return False
+
+
+def _package(frame: "Any") -> str:
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
+def _only_hands_on(frame: "Any") -> bool:
+    """As a decorator's wrapper does."""
+    return bool(frame.f_code.co_flags & 12 == 12 and frame.f_code.co_freevars)
+
+
+def _constants(code: "Any") -> "set[Any]":
+    found, waiting = set(), list(code.co_consts)
+    while waiting:
+        each = waiting.pop()
+        if type(each) in (tuple, frozenset):
+            waiting += each
+        elif type(each) is types.CodeType:
+            waiting += each.co_consts
+        else:
+            found.add(each)
+    return found
+
+
+def _is_free_of_data(thing: "Any", spelled: "set[Any]", depth: int) -> bool:
+    if type(thing) in (int, float, str):
+        return thing in spelled
+    if type(thing) in (list, tuple, dict):
+        parts = list(thing.values() if type(thing) is dict else thing)
+        return bool(parts or type(thing) is not list) and all(
+            _is_free_of_data(each, spelled, depth) for each in parts
+        )
+    if thing is None or type(thing) is bool or values.is_class(thing):
+        return True
+    is_sized = hasattr(type(thing), "__len__") or hasattr(type(thing), "__array__")
+    if is_sized or not hasattr(thing, "__dict__") or callable(thing):
+        return False
+    return not any(
+        hasattr(each, "shape") and len(each.shape) and each.size > 2 for each in vars(thing).values()
+    )

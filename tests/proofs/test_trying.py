@@ -1,0 +1,103 @@
+"""Calls that reading does not suspect are tried on stand-ins. Each job is also really run."""
+
+import pytest
+
+from tests.proofs.test_imports import job, only
+from tests.proofs.test_stale import runs
+
+SKLEARN = """
+class Result:
+    score = 1.0
+def check(data, strict=True): return Result()
+def measure(data, by):
+    if by != "squares":
+        raise ValueError("Unknown metric %r" % by)
+def positive(data):
+    if min(data) < 5:
+        raise ValueError("too small")
+"""
+# Reading sees nothing in a lambda that comes from a table.
+APP = """
+import sklearn
+STEPS = {
+    "name": lambda data: sklearn.validate(data),
+    "keyword": lambda data: sklearn.check(data, finite=True),
+    "choice": lambda data: sklearn.measure(data, "ls"),
+    "member": lambda data: sklearn.check(data).scores,
+    "class": lambda data: sklearn.check(data).score[0],
+    "module": lambda data: __import__("sklearn.externals"),
+    "values": lambda data: sklearn.positive(data),
+    "nothing": lambda data: None,
+}
+class Model:
+    def __init__(self, step): self.step = step
+    def relax(self): self.step = "nothing"
+    def fit(self, data):
+        STEPS.get(self.step)(data)
+        return self
+class Chain:
+    def __init__(self, models): self.models = models
+    def fit(self, data): return [each.fit(data) for each in self.models]
+def run(step): STEPS.get(step)(None)
+def call(function, data): function(data)
+def show(data): STEPS.get("name")(data)
+"""
+HEAD = "import app, os\nrows = [7, 8, 9]\n"
+
+
+@pytest.fixture(autouse=True)
+def packages(env, monkeypatch):
+    monkeypatch.setattr("envscan.knowledge.uses.of", lambda _: [])
+    env.install("scikit-learn", "1.8.0", {"sklearn/__init__.py": SKLEARN})
+    env.install("app", "1.0", {"app.py": APP}, requires=["scikit-learn"])
+
+
+@pytest.mark.parametrize("step", ["name", "keyword", "choice", "member", "class", "module"])
+def test_a_failure_between_releases_is_an_error(env, step):
+    source = f"def fit(model):\n    return model.fit(rows)\nfit(app.Model({step!r}))\n"
+    finding = only(job(env, HEAD + source))
+    assert finding.severity == "error"
+    assert set(finding.packages) == ({"app"} if step == "class" else {"app", "scikit-learn"})
+    assert not runs(env)
+
+
+def test_a_job_that_avoids_it_is_left_alone(env):
+    source = """
+app.Model("values").fit(rows)
+mended = app.Model("name")
+mended.relax()
+mended.fit(rows)
+perhaps = app.Model("name")
+chain = app.Chain([perhaps])
+if os.getpid():
+    perhaps.step = "nothing"
+chain.fit(rows)
+listed = [app.Model("name")]
+for each in filter(None, listed):
+    each.relax()
+app.Chain(listed).fit(rows)
+options = {"step": "name"}
+alias = options
+alias.update(step="nothing")
+app.Model(**options).fit(rows)
+try:
+    app.Model("name").fit(rows)
+except AttributeError:
+    pass
+"""
+    assert job(env, HEAD + source).exit_code == 0
+    assert runs(env)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "app.run('name')",  # there is no data to stand in for
+        "app.call(lambda data: app.run('name'), rows)",  # a function of the job's is never called
+        "app.show(rows)",  # it may act outside its process
+        "import torch\nimport sklearn\nsklearn.measure(rows, 'l' + 's')",  # a torch job pays for no such call
+    ],
+)
+def test_what_is_not_tried(env, source):
+    env.install("torch", "2.5.1", {"torch/__init__.py": ""})
+    assert job(env, HEAD + source + "\n").exit_code == 0
