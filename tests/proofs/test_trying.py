@@ -12,6 +12,11 @@ def check(data, strict=True): return Result()
 def measure(data, by):
     if by != "squares":
         raise ValueError("Unknown metric %r" % by)
+class Scorer:
+    def measure(self, data, by): return [*map(measure, [data], [by])]
+def cross(model, data): model.fit(data)
+LATER = {"import": lambda: __import__("sklearn.externals")}
+def later(data): LATER.get("import")()
 def positive(data):
     if min(data) < 5:
         raise ValueError("too small")
@@ -61,6 +66,19 @@ def test_a_failure_between_releases_is_an_error(env, step):
     assert not runs(env)
 
 
+def test_a_mode_of_the_jobs_that_is_refused(env):
+    finding = only(job(env, HEAD + "import sklearn\nsklearn.Scorer().measure(rows, by='ls')\n"))
+    assert (finding.id, finding.packages) == ("arguments-refused", ("scikit-learn",))
+    assert not finding.fix.commands
+    assert not runs(env)
+
+
+def test_a_package_that_its_framework_calls_back_should_move(env):
+    finding = only(job(env, HEAD + "import sklearn\nsklearn.cross(app.Model('class'), rows)\n"))
+    assert finding.packages == ("app", "scikit-learn")
+    assert "app>1.0" in finding.fix.commands[-1]
+
+
 def test_a_job_that_avoids_it_is_left_alone(env):
     source = """
 app.Model("values").fit(rows)
@@ -95,7 +113,7 @@ except AttributeError:
         "app.run('name')",  # there is no data to stand in for
         "app.call(lambda data: app.run('name'), rows)",  # a function of the job's is never called
         "app.show(rows)",  # it may act outside its process
-        "import torch\nimport sklearn\nsklearn.measure(rows, 'l' + 's')",  # a torch job pays for no such call
+        "import torch\nimport sklearn\nsklearn.later(rows)",  # a torch job pays for no such call
     ],
 )
 def test_what_is_not_tried(env, source):

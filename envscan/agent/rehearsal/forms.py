@@ -90,6 +90,7 @@ class Step:
 
     def __init__(self, form: Form, site: str, handlers: "list[Any]", can_be_tried: bool) -> None:
         self.form, self.site, self.handlers, self.can_be_tried = form, site, handlers, can_be_tried
+        self.package = form.name.partition(".")[0]
         self.suspects: "set[str]" = set()  # the words on which reading says that it may fail
         self.may_differ = False  # an earlier call of that package is not tried
 

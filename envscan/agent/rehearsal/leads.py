@@ -73,12 +73,19 @@ def _text(module: str) -> str:
     return members.text_of(getattr(sys.modules.get(module), "__file__", None) or "")
 
 
+def imported_by(module: str) -> "set[str]":
+    """The packages from which it has imported something."""
+    things = list(getattr(sys.modules.get(module), "__dict__", {}).values())
+    return {values.name_of(each).partition(".")[0] for each in things}
+
+
 @lru_cache(None)
 def neighbours(module: str) -> "frozenset[str]":
-    """The other packages from which it imports something."""
-    things = list(getattr(sys.modules.get(module), "__dict__", {}).values())
-    names = list(map(values.name_of, things)) + _INNER_IMPORT.findall(_text(module))
-    return frozenset(each.partition(".")[0] for each in names) - {"", module.partition(".")[0]}
+    """The other packages from which it imports something, also inside its functions."""
+    return frozenset(imported_by(module).union(_INNER_IMPORT.findall(_text(module)))) - {
+        "",
+        module.partition(".")[0],
+    }
 
 
 def _stale_words(module: str, histories: "dict[str, str]") -> "set[str]":

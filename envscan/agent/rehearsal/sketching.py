@@ -175,9 +175,9 @@ class Sketching(Statements):
         """Whether it has become a step that can be tried."""
         turns = self._turns[node] = self._turns.get(node, 0) + self.is_sure
         can_be_tried = self.is_sure and not self.silence and turns <= _MOST_TURNS
-        step, package = Step(form, self.site(), self.handlers, can_be_tried), form.name.partition(".")[0]
+        step = Step(form, self.site(), self.handlers, can_be_tried)
         step.suspects, self.suspects = self.suspects, set()
-        step.may_differ = package in self._untried and package not in self.tables["stand_ins"]["of_data"]
+        step.may_differ = step.package in self._untried.difference(self.tables["stand_ins"]["of_data"])
         self.sketch.append(step)
         return can_be_tried
 

@@ -41,12 +41,7 @@ class Trying:
 
     def failure(self, sketch: "list[Step]", set_up: "set[str]") -> "tuple[Step, dict[str, Any]] | None":
         """The first step that fails plainly, and alike, on two kinds of data, and that none gets through."""
-        worthy = (each for each in sketch if self._is_worth_trying(each, set_up))
-        aims = list(itertools.islice(worthy, _MOST_AIMS))
-        makers = (each for each in _needed(sketch, aims) if isinstance(each.form, Made) and each not in aims)
-        aims += [
-            each for each in makers if each.can_be_tried and each.form.name.partition(".")[0] not in set_up
-        ]
+        aims = self._aims(sketch, set_up)
         found: "dict[Step, list[dict[str, Any]]]" = {}
         began, guessed = time.monotonic(), set()
         for turn in range(max(2, sum(row["module"] in sys.modules for row in self.tables["data"]))):
@@ -69,39 +64,48 @@ class Trying:
                 return step, facts
         return None
 
+    def _aims(self, sketch: "list[Step]", set_up: "set[str]") -> "list[Step]":
+        """The steps that are worth trying, and the calls that have to come before them."""
+        worthy = (each for each in sketch if self._is_worth_trying(each, set_up))
+        aims = list(itertools.islice(worthy, _MOST_AIMS))
+        calls = (each for each in _needed(sketch, aims) if isinstance(each.form, Made) and each.can_be_tried)
+        return aims + [each for each in calls if each not in aims and each.package not in set_up]
+
     def _is_worth_trying(self, step: Step, set_up: "set[str]") -> bool:
-        form, package = step.form, step.form.name.partition(".")[0]
+        form, package = step.form, step.package
         if not (step.can_be_tried and package) or package in set_up:
             return False
-        has_a_history = package in self.attempts.order["histories"]
-        if has_a_history and any(each in sys.modules for each in self.tables["heavy"]) and not step.suspects:
+        if not (step.suspects and isinstance(form, Made)) and self._is_too_heavy(step):
             return False
-        if isinstance(form, Part):
-            is_an_item = (
-                not form.attribute
-                and isinstance(form.whole, Made)
-                and package not in self.tables["foundations"]
-            )
-            return forms.has_data(form) and (
-                self._has_changed(form.attribute) or (is_an_item and self._builds_on_one(package))
-            )
+        is_a_foundation = package in self.tables["foundations"]
+        if isinstance(form, Part) and form.attribute:
+            return self._has_changed(form.attribute) and forms.has_data(form)
+        if isinstance(form, Part) and (is_a_foundation or not isinstance(form.whole, Made)):
+            return False
         method = getattr(getattr(form, "callee", None), "attribute", "")
         if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], method)):
             return False
         if package in self.tables["slow"]:
             return bool(step.suspects or getattr(form, "keywords", ()))
-        return bool(step.suspects) or package in self.tables["foundations"] or self._builds_on_one(package)
+        return bool(step.suspects) or self._builds_on_one(package)
+
+    def _is_too_heavy(self, step: Step) -> bool:
+        heavy = set(self.tables["heavy"]).intersection(sys.modules)
+        if heavy and step.package in self.attempts.order["histories"]:
+            return True
+        calls = (each for each in step.form.walk() if isinstance(each, Made))
+        return bool(heavy) and any(each.name.partition(".")[0] in heavy for each in calls)
 
     def _has_changed(self, member: str) -> bool:
         paths = (path for name, path in self.attempts.order["histories"].items() if name in sys.modules)
         return bool(member) and any(member in history.changing_members(path) for path in paths)
 
     def _builds_on_one(self, package: str) -> bool:
-        """Whether it imports one of the foundations or frameworks."""
+        """Whether it is, or imports, one of the foundations or frameworks."""
         if package not in self._builds_on:
-            near = (leads.neighbours(name) for name, _ in members.loaded_sources(package))
+            near = (leads.imported_by(name) for name, _ in members.loaded_sources(package))
             bases = self.tables["foundations"] + self.tables["frameworks"]
-            self._builds_on[package] = any(each.intersection(bases) for each in near)
+            self._builds_on[package] = package in bases or any(each.intersection(bases) for each in near)
         return self._builds_on[package]
 
     def _turn(self, sketch: "list[Step]", aims: "list[Step]", turn: int) -> "dict[str, Any]":
@@ -141,7 +145,7 @@ class Trying:
                 is_exact = not (outcome["guessed"] or step.may_differ)
                 verdict = Verdict(failed, self.attempts.order, step.form, is_exact)
                 if verdict.is_plain() or verdict.is_about(step.suspects):
-                    outcome["plain"] = failed.facts
+                    outcome["plain"] = verdict.told()
             return outcome
 
     def refusal(self, function: "Any", receiver: Form, keyword: str) -> "dict[str, Any] | None":

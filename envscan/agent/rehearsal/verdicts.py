@@ -67,6 +67,15 @@ class Verdict:
             is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says)
         ) or (self._refuses_a_choice() or self._refuses_no_data() or self._is_of_types())
 
+    def told(self) -> "dict[str, Any]":
+        """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
+        packages = set(map(_package, self.frames))
+        is_refused = _KEYWORD.search(self.text) or self._refuses_a_choice()
+        if self.facts.get("lacks") or len(packages) > 1 or not is_refused:
+            return self.facts
+        holder = "".join(packages) or self.form.name.partition(".")[0]
+        return dict(self.facts, lacks="arguments", holder=holder, owner=self.form.name.rpartition(".")[2])
+
     def is_about(self, words: "set[str]") -> bool:
         """Whether it fails on a member that reading has suspected, and that such a class used to have."""
         bases = {members.package_of(each) for each in self._classes()}.intersection(self.histories)

@@ -76,6 +76,9 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
     if provider and failure.lacks == "member" and frames and frames[-1][0] is provider:
         # It fails on its own object, which a package that knows nothing of it has only passed along.
         others = [each for each in others if _requires(each[0], provider)] or others
+    is_called_back = provider and others and not failure.lacks and _requires(provider, others[-1][0])
+    if is_called_back and failure.kind == "call":  # it is the one that must suit the other
+        return Ends(provider, others[-1][0], failure.raised_in, through)
     if others:
         return Ends(others[-1][0], provider, others[-1][1], through)
     # All of it lies in one package. That asks of itself, unless it is only answering the job.

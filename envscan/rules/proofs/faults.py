@@ -24,7 +24,10 @@ _WANTS_SETTING_UP = re.compile(
 
 
 def faults_of(snapshot: Snapshot) -> Iterator[Fault]:
+    calls = {each.raised_in for each in snapshot.proofs.failures if each.kind == "call" and each.sure} - {""}
     for failure in snapshot.proofs.failures:
+        if failure.kind == "use" and failure.raised_in in calls:
+            continue  # the job's own call has shown it
         ends = ends_of(failure, snapshot)
         if _is_of_a_submodule(failure, snapshot) and not _is_a_mismatch(failure, ends):
             continue  # it may be of another release, or need an extra
