@@ -101,7 +101,8 @@ app.Model(**options).fit(rows)
 try:
     app.Model("name").fit(rows)
 except AttributeError:
-    pass
+    app.STEPS.update(name=len)
+app.Model("name").fit(rows)
 """
     assert job(env, HEAD + source).exit_code == 0
     assert runs(env)

@@ -137,7 +137,7 @@ class StandIns:
     def _role(self, name: str) -> str:
         return "labels" if name == _COLUMN or re.search(self.tables["labels"], name) else "table"
 
-    def kind_of_data(self) -> "dict[str, str]":
+    def _kind_of_data(self) -> "dict[str, str]":
         kinds = [row for row in self.tables["data"] if row["module"] in sys.modules]
         return dict(kinds[self.turn % len(kinds)])
 
@@ -150,7 +150,7 @@ class StandIns:
         )
         if name == "self" or not is_data:
             raise Unlike
-        return self._evaluate(self.kind_of_data()[self._role(name)])
+        return self._evaluate(self._kind_of_data()[self._role(name)])
 
     def _data(self, form: Data, name: str) -> "Any":
         if form.shape is None:
@@ -176,14 +176,7 @@ class StandIns:
         is_sparse = [hasattr(each, "nnz") for each in given]
         if any(is_sparse) and (form.operator == "Div" or not all(is_sparse)):
             raise Unlike  # the result may be dense
-        like = max(
-            given,
-            key=lambda each: (
-                hasattr(each, "index"),
-                len(each.shape),
-                "f" in str(getattr(each, "dtype", "")),
-            ),
-        )
+        like = max(given, key=_richness)
         if len({each.shape for each in given}) > 1 or len(set(map(type, given))) > 1:
             self.guessed.add(form)
         if form.operator == "MatMult" and not all(is_sparse):
@@ -290,6 +283,11 @@ def _expanded(code: str, parts: "tuple[tuple[str, str], ...]") -> str:
     for name, part in reversed(parts):
         code = re.sub(r"\b%s\b" % name, "(%s)" % part, code)
     return code
+
+
+def _richness(data: "Any") -> "tuple[bool, int, bool]":
+    """An operator's result has its operands' labels, their most dimensions, and their fractions."""
+    return hasattr(data, "index"), len(data.shape), "float" in str(getattr(data, "dtype", ""))
 
 
 def _nested(shape: "tuple[int, ...]", levels: int, counter: "Any") -> "Any":

@@ -42,14 +42,12 @@ class Trying:
     def failure(self, sketch: "list[Step]", set_up: "set[str]") -> "tuple[Step, dict[str, Any]] | None":
         """The first step that fails plainly, and alike, on two kinds of data, and that none gets through."""
         aims = self._aims(sketch, set_up)
-        found: "dict[Step, list[dict[str, Any]]]" = {}
+        kinds = [row["module"] for row in self.tables["data"] if row["module"] in sys.modules]
+        found: "dict[Step, dict[int, dict[str, Any]]]" = {}  # by turn
         began, guessed = time.monotonic(), set()
-        for turn in range(max(2, sum(row["module"] in sys.modules for row in self.tables["data"]))):
-            is_late = time.monotonic() - began > _SECONDS
+        for turn in range(len(kinds)):
             aims = [each for each in aims if each in guessed or turn < 1 or (turn == 1 and each in found)]
-            if not aims:
-                break
-            outcomes = {} if is_late else self._turn(sketch, aims, turn)
+            outcomes = self._turn(sketch, aims, turn) if aims and time.monotonic() - began < _SECONDS else {}
             for step in list(aims):
                 outcome = outcomes.get(str(sketch.index(step)), {"passed": True})
                 if outcome.get("passed"):
@@ -57,10 +55,13 @@ class Trying:
                     found.pop(step, None)
                 guessed.update([step] if outcome.get("guessed") else [])
                 if "plain" in outcome and set_up.isdisjoint(_packages_in(outcome["plain"])):
-                    found.setdefault(step, []).append(outcome["plain"])
+                    found.setdefault(step, {})[turn] = outcome["plain"]
         for step in sorted(found, key=sketch.index):
-            facts, errors = found[step][0], [each["error"] for each in found[step]]
-            if errors.count(facts["error"]) > 1 or any(each in facts["error"] for each in step.suspects):
+            facts = found[step][min(found[step])]
+            alike = [turn for turn, each in found[step].items() if _gist(each) == _gist(facts)]
+            # Where the data's class is a guess, the failure must not be that of one class.
+            is_varied = step not in guessed or len({kinds[each] for each in alike}) >= min(2, len(set(kinds)))
+            if (len(alike) > 1 and is_varied) or any(each in facts["error"] for each in step.suspects):
                 return step, facts
         return None
 
@@ -73,7 +74,7 @@ class Trying:
 
     def _is_worth_trying(self, step: Step, set_up: "set[str]") -> bool:
         form, package = step.form, step.package
-        if not (step.can_be_tried and package) or package in set_up:
+        if not (step.can_be_tried and package) or package in set_up or package in self.tables["left_alone"]:
             return False
         if not (step.suspects and isinstance(form, Made)) and self._is_too_heavy(step):
             return False
@@ -120,8 +121,8 @@ class Trying:
                 if outcome is None:
                     break
                 outcomes[str(sketch.index(step))] = outcome
-                if "plain" in outcome and not outcome["guessed"] and not step.handlers:
-                    break  # as the job would
+                if "plain" in outcome and (step.handlers or not outcome["guessed"]):
+                    break  # the job ends here, or goes a way that was not followed
             return outcomes
 
         return self._in_a_fork(work) or {}
@@ -129,7 +130,8 @@ class Trying:
     def _take(self, stand_ins: StandIns, step: Step) -> "dict[str, Any] | None":
         """None if time has run out."""
         method = getattr(getattr(step.form, "callee", None), "attribute", step.form.name.rpartition(".")[2])
-        if not step.can_be_tried or re.search(self.tables["never"], method):
+        may_act = step.package in self.tables["left_alone"] or re.search(self.tables["never"], method)
+        if may_act or not step.can_be_tried:
             stand_ins.skip(step.form)
             return {}
         try:
@@ -210,6 +212,10 @@ def _needed(sketch: "list[Step]", aims: "list[Step]") -> "list[Step]":
 def _handed(form: Form) -> "list[Form]":
     inner = form.parts if isinstance(form, (forms.Row, Part)) else ()
     return [form] * (not isinstance(form, Constant)) + [each for part in inner for each in _handed(part)]
+
+
+def _gist(facts: "dict[str, Any]") -> str:
+    return re.sub(r"0x\w+|\d+", "", facts["error"])
 
 
 def _packages_in(facts: "dict[str, Any]") -> "set[str]":

@@ -63,9 +63,9 @@ class Verdict:
             return self._refuses_keyword(next(filter(None, keyword.groups())))
         says = [row["says"] for row in self.tables["stricter"]] + list(self.tables["demands"])
         is_told = re.search(self.tables["stand_ins"]["says_removed"], self.text)
-        return bool(
-            is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says)
-        ) or (self._refuses_a_choice() or self._refuses_no_data() or self._is_of_types())
+        if is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says):
+            return True
+        return self._refuses_a_choice() or self._refuses_no_data() or self._is_of_types()
 
     def told(self) -> "dict[str, Any]":
         """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
