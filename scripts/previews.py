@@ -45,6 +45,8 @@ _BLAMED = re.compile(
     r"|no version of |The user requested |Distribution `)([\w.-]+)"
 )
 _UNPREPARED = re.compile(r"(?m)^Collecting ([\w.-]+).*\n(?:  .*\n)*?.*finished with status 'error'")
+# A setup.py may do anything: nvidia-pyindex's rewrites each of pip's settings files that it can.
+_SYSTEM_READ_ONLY = 'for each in /etc /usr; do mount --rbind -o ro $each $each; done; exec "$@"'
 # One process, as in a job. Each name is printed first, so that a crash has a culprit.
 _IMPORTER = """
 import sys, traceback
@@ -129,7 +131,8 @@ def _install(
     """What the installer said, and a note."""
 
     def run(*command: str | Path) -> tools.Outcome:
-        return tools.run(command, variables | {"UV_PROJECT_ENVIRONMENT": str(prefix)}, seconds)
+        guarded = ["unshare", "--mount", "sh", "-ec", _SYSTEM_READ_ONLY, "sh", *command]
+        return tools.run(guarded, variables | {"UV_PROJECT_ENVIRONMENT": str(prefix)}, seconds)
 
     uv, python, listed = tools.need("uv"), prefix / "bin/python", prefix.with_name("requirements.txt")
     if case.is_conda:
@@ -245,6 +248,7 @@ def install(case: Case, scratch: Path, seconds: float) -> Truth:
         variables |= {"FLASH_ATTENTION_FORCE_BUILD": "TRUE", "CARGO_NET_OFFLINE": "true", "MAX_JOBS": "1"}
         # Without bytecode, every step of every build compiles pip or setuptools again.
         variables |= {"PYTHONDONTWRITEBYTECODE": "", "TMPDIR": str(scratch)}
+        variables |= {"HOME": str(scratch), "XDG_CONFIG_HOME": "", "XDG_CACHE_HOME": str(tools.cache_home())}
         try:
             done, note = _install(case, scratch / "env", variables, seconds)
             if done.status:
