@@ -169,11 +169,23 @@ def test_numpy_2_is_no_suspect_under_an_old_python():
         "Name: torch\nVersion: 2.1.0\n---\nName: torchvision\nVersion: {}",
         ">>> torch.__version__\n'2.1.0'\n>>> print(torchvision.__version__)\n{}",
         "I run torch2.1.0 with torchvision-{}.",
+        "torch==2.1.0\ntorchvision[scipy]=={}  # install this last",
+        "torch @ file:///w/torch-2.1.0%2Bcpu-cp310-cp310-linux_x86_64.whl#sha256=ab\ntorchvision=={}",
+        "torch        2.1.0  Tensors that work on a GPU\ntorchvision  {} image models for torch",
+        " - torch==2.0.1\n + torch==2.1.0\n - torchvision==0.14.0\n + torchvision=={}",
+        " - torch==2.1.0\n - torchvision=={}",
+        "# torch==2.1.0\n# torchvision=={}",
+        "My networks run on torch 2.1.0 and torchvision {}",
     ],
 )
 def test_more_ways_to_state_versions(text):
     assert first(text.format("0.15.2")).id == "listed-torchvision-mismatch"
     assert not explanation(text.format("0.16.0")).diagnoses
+
+
+def test_a_pin_that_is_struck_out_states_no_version():
+    assert not diagnoses("torch==2.1.0\n# torchvision==0.15.2")
+    assert not diagnoses(" + torch==2.1.0\n - torchvision==0.15.2")
 
 
 def test_a_files_name_states_no_version():

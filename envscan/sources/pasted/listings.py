@@ -16,6 +16,17 @@ _ROW = re.compile(
     rf"(?:==?|[\s|]{{1,60}}){_VERSION}"
     r"(?:[\s|=]{1,60}(?P<build>[\w.+]{1,60}))?(?:[\s|]{1,60}(?P<channel>[\w./:-]{1,120}))?[\s|]{0,60}$"
 )
+_NAME = r"(?P<name>[A-Za-z][\w.-]{0,60})"
+# Rows that carry more: a pin with extras, a comment or uv's `+`; `pip freeze`'s URL; `poetry show`.
+_LONG_ROWS = (
+    re.compile(
+        rf"[\s+]{{0,12}}{_NAME}(?:\[[\w, -]{{1,60}}\])?=={_VERSION}(?:\s{{1,60}}(?:#.*|\\|\(from .*))?"
+    ),
+    re.compile(rf"\s{{0,12}}{_NAME} @ \S{{1,400}}/\w{{1,60}}-{_VERSION}-[\w.-]{{1,200}}\.whl\S{{0,100}}"),
+    re.compile(rf"{_NAME} {{2,60}}{_VERSION} {{1,60}}[A-Za-z]\S{{0,40}} [^\s\d]\S{{0,40}} \S.{{0,200}}"),
+)
+_ADDED_BY_UV = re.compile(rf" ?\+ {_NAME}==\d")
+_STRUCK_OUT = re.compile(rf"\s{{0,8}}(?:(?P<comment>#+ ?)|- ){_NAME}==\d")
 _NAMED_ABOVE = re.compile(
     r"^\s{0,8}Name: ([\w.-]{1,60})$|^(?!.*__version__.*__version__).*?(\w{1,60})\.__version__\W{0,3}$"
 )
@@ -42,7 +53,7 @@ _FIELD = re.compile(
 _FIELD_CUE = re.compile("CUDA |ROCM |GPU |OS: |platform: |packages in")  # far quicker to search for
 _NOT_A_STATEMENT = re.compile(
     r"Error|Warning|[Rr]equire|built (?:for|with)|you have|Collecting"
-    r"|install|pgrad|owngrad|tried|work(?:s|ed)|[<>]=?\s?\d"
+    r"|install|pgrad|owngrad|tried|\bwork(?:s|ed)|[<>]=?\s?\d"
 )
 # A sentence may state a version, and then quote the error.
 _ERROR_ONWARDS = re.compile(r"(?<=\s)`?\w{1,60}Error: .*")
@@ -112,13 +123,32 @@ def _on_one_line(above: str, text: str) -> str:
     return f"{named[1] or named[2]}=={told['version']}" if named and told else text
 
 
+def _shortened(text: str) -> str:
+    if "==" not in text and " @ " not in text and "  " not in text:
+        return text
+    row = next(filter(None, (each.fullmatch(text.replace("%2B", "+")) for each in _LONG_ROWS)), None)
+    return f"{row['name']}=={row['version']}" if row else text
+
+
+def _struck_out(lines: list[PastedLine]) -> set[int]:
+    """What is not there: a pin that is commented out beside a live one, and what uv says that it removed."""
+    marked = {at: found for at, line in enumerate(lines) if (found := _STRUCK_OUT.match(line.text))}
+    pins = [line.text for at, line in enumerate(lines) if marked and at not in marked and "==" in line.text]
+    has_live_pins = any(_ROW.match(_shortened(each)) for each in pins)
+    is_uvs = any(map(_ADDED_BY_UV.match, pins))
+    return {at for at, found in marked.items() if (has_live_pins if found["comment"] else is_uvs)}
+
+
 def parse(lines: list[PastedLine]) -> Listing:
     listing = Listing()
     rows: dict[str, list[str]] = {}
     prose: dict[str, list[str]] = {}
+    struck_out = _struck_out(lines)
     for at, text in enumerate(line.text for line in lines):
-        text = _on_one_line(lines[at - 1].text, text) if at else text
-        if _FIELD_CUE.search(text) and (found := _FIELD.search(text)):
+        text = _shortened(_on_one_line(lines[at - 1].text, text) if at else text)
+        if at in struck_out:
+            listing.lines.add(at)
+        elif _FIELD_CUE.search(text) and (found := _FIELD.search(text)):
             key = str(found.lastgroup)
             if key == "gpus":
                 listing.gpus.append(found[key].strip())
