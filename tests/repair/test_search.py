@@ -121,6 +121,16 @@ def test_nearest_release_that_passes_is_found_proved_and_applied(dated):
     assert (again["steps"], again["tried"]) == ([], [])
 
 
+def test_releases_that_a_table_rules_out_are_not_tried(dated):
+    for version in ("9.5", "10.0", "10.1", "10.2"):
+        files = {"PIL/__init__.py": "", "PIL/Image.py": "ANTIALIAS = 1" if version == "9.5" else ""}
+        dated.release("2023-01-01", "pillow", version, files)
+    dated.force("pillow")
+    job(dated, "from PIL import Image\nImage.ANTIALIAS\n")
+    plan = dated.plan(*JOB)
+    assert moved(plan) == {"pillow": "9.5"} and "pillow 10" not in str(plan["tried"])
+
+
 def test_failing_proof_is_the_test_where_there_is_no_command(dated):
     changed_signature(dated)
     dated.release("2022-07-01", "app", "1.1", CALLER + "run()\n", ["hub"])
@@ -164,6 +174,7 @@ def test_pin_of_the_project_is_kept_and_named(dated):
     result = dated.envscan("fix", "--json", "--apply", "--yes", *JOB)
     plan = json.loads(result.stdout)
     assert (result.returncode, plan["steps"], dated.versions()["hub"]) == (1, [], "1.5")
+    assert "within the project's pins" in plan["left"][0]["text"]
     assert "relax hub==1.5 in requirements.txt:1" in plan["left"][-1]["text"]
 
 
@@ -187,6 +198,20 @@ def test_old_repository_gets_the_releases_of_its_last_commit(dated):
     for words in ("init -q", "add .", "-c user.name=a -c user.email=a@localhost commit -qm old"):
         subprocess.run(["git", *words.split()], cwd=dated.project, env=when, check=True)
     assert moved(dated.plan(*JOB)) == {"hub": "2020.0", "plots": "2020.0"}
+
+
+def test_old_repository_is_told_which_python_it_needs(dated):
+    older = sys.version_info.minor - 1
+    dated.release("2020-01-01", "hub", "1.0", ACCEPTS, tag=f"cp3{older}-none-any")
+    dated.release("2024-01-01", "hub", "2.0", REFUSES)
+    dated.force("hub")
+    job(dated, CALLER + "run()\n")
+
+    def advice(date):
+        return dated.envscan("fix", "--json", "--as-of", date, *JOB).stdout
+
+    assert f"with Python 3.{older} and run this again" in advice("2021-01-01")
+    assert "no wheel for Python" not in advice("2025-01-01")
 
 
 def test_running_command_has_passed_and_its_whole_tree_is_ended(shop):

@@ -4,16 +4,19 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from envscan.formats import import_errors
 from envscan.knowledge import owners
 from envscan.model.faults import Fault
 from envscan.model.request import Request
-from envscan.model.versions import compare
+from envscan.model.versions import compare, series
 from envscan.model.wording import listed
 from envscan.repair import wording
 from envscan.repair.choosing.torch_choice import first_usable, why_unusable
 from envscan.repair.draft import Draft
+from envscan.repair.family import is_torch_or_partner
+from envscan.repair.index import UnreachableError
 from envscan.repair.plan import ImpossibleError, Plan, Positions
 from envscan.repair.search.bench import Bench
 from envscan.repair.search.moves import Try
@@ -21,7 +24,7 @@ from envscan.repair.search.walk import Walk
 from envscan.system import children
 
 _MOST_REFUSALS = 3
-_SECONDS_FOR_GIT = 10.0
+_SECONDS_FOR_GIT = _SECONDS_TO_ASK = 10.0
 
 
 def date_of_the_code(request: Request) -> str:
@@ -62,16 +65,14 @@ def why_not(walk: Walk, bench: Bench, start: Try, date: str) -> Iterator[str]:
     if walk.ran_out:
         yield f"The time ran out (see --budget). Not tried yet: {'; '.join(walk.untried) or 'nothing'}."
     elif bench.account or bench.refusals:
-        yield "No set of versions that was tried makes it pass."
+        allowed = " within the project's pins" if bench.met_a_pin else ""
+        yield f"No set of versions that was tried{allowed} makes it pass."
     else:
         yield "Nothing in the failure points at a package or a variable that envscan could change."
     last = walk.furthest or start
     assert last.setback
     if walk.furthest:
-        changes = listed(
-            [wording.line(each._replace(why="", basis="")) for each in last.draft.changes.values()], 6
-        )
-        yield f"It comes further with {changes}, and then fails with {last.setback.raised.error}"
+        yield f"It comes further with {changes_of(last)}, and then fails with {last.setback.raised.error}"
     missing = import_errors.parse(last.setback.raised.error)
     top = missing.module.partition(".")[0] if missing and missing.kind == "module" else ""
     if top and not owners.providers(top) and top not in (*last.stack.providers(), *sys.stdlib_module_names):
@@ -81,10 +82,40 @@ def why_not(walk: Walk, bench: Bench, start: Try, date: str) -> Iterator[str]:
     )
     if date and not walk.ran_out:
         yield from _torch_of_its_day(bench, last, date)
+    if date and (bench.account or not walk.ran_out):
+        yield from _python_of_its_day(bench, last, walk.suspects.get(last.setback.signature, ()), date)
+
+
+def _python_of_its_day(bench: Bench, last: Try, suspects: Sequence[str], date: str) -> list[str]:
+    """No try can change the Python. It is worth a few questions to the index, even past the budget."""
+    python, told = series(bench.start.interpreter.version), []
+    bench.index.deadline = max(bench.deadline, time.monotonic() + _SECONDS_TO_ASK)
+    with suppress(UnreachableError):
+        for name in (each for each in suspects if not is_torch_or_partner(each)):
+            pin = last.stack.project.pin(name)
+            if found := bench.catalog.for_an_older_python(name, pin.specifier if pin else "", date, python):
+                told.append(
+                    f"On {date}, the date of the code, {name} was {found[0]}, which has no wheel for Python"
+                    f" {python}. Make the environment with Python {found[1]} and run this again, or port the"
+                    f" code to {name} {last.version(name)}{_where(last)}."
+                )
+                break
+    bench.index.deadline = bench.deadline
+    return told
+
+
+def _where(failed: Try) -> str:
+    calls = failed.setback.raised.calls if failed.setback else ()
+    own = [call for call in calls if "-packages" not in call.file and call.line]
+    return f", starting at {own[-1].file}:{own[-1].line}" if own else ""
+
+
+def changes_of(tried: Try) -> str:
+    lines = (wording.line(each._replace(why="", basis="")) for each in tried.draft.changes.values())
+    return listed([each.removesuffix(", new") for each in lines], 6)
 
 
 def _torch_of_its_day(bench: Bench, last: Try, date: str) -> Iterator[str]:
-    assert last.setback
     if "torch" not in last.stack.installed() and not last.draft.snapshot.project.pin("torch"):
         return
     version = bench.catalog.on_any_python("torch", date)
@@ -93,9 +124,7 @@ def _torch_of_its_day(bench: Bench, last: Try, date: str) -> Iterator[str]:
             first = first_usable(bench.start, version)
         except ImpossibleError:
             first = version
-        own = [call for call in last.setback.raised.calls if "-packages" not in call.file and call.line]
-        where = f", starting at {own[-1].file}:{own[-1].line}" if own else ""
-        port = f"port the code to torch {first}{where}, or " if compare(first, version) > 0 else ""
+        port = f"port the code to torch {first}{_where(last)}, or " if compare(first, version) > 0 else ""
         yield (
             f"No set of versions as of {date} runs here: torch was then {version}, and {reason}"
             f" Either {port}use a Python and a GPU that torch {version} supports."

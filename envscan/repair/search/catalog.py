@@ -10,10 +10,11 @@ from envscan.model import ranges
 from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.redact.secrets import MASK
-from envscan.model.versions import compare, parse, series
+from envscan.model.versions import compare, numbers, parse, series
 from envscan.repair.index import WHEELS_ONLY, Index, is_final
 
 _SMALL = 1 << 20
+_OLDEST_MINOR = 7  # of the Pythons that uv resolves for
 _NEVER = "2999-01-01"
 
 
@@ -74,6 +75,18 @@ class Catalog:
             self._find(name, "", *dated, "--python-version", each) for each in ("3.12", "3.10", "3.8", "3.7")
         )
         return next((release.version for release in found if release), "")
+
+    def for_an_older_python(
+        self, name: str, specifier: str, date: str, python: str
+    ) -> tuple[str, str] | None:
+        """The release of `date` and the newest Python that has its wheel, if `python` has none."""
+        dated = ("--exclude-newer", days_after(date, 1), *WHEELS_ONLY)
+        if self._find(name, specifier, *dated):
+            return None
+        for minor in range(numbers(python)[1] - 1, _OLDEST_MINOR - 1, -1):
+            if release := self._find(name, specifier, *dated, "--python-version", f"3.{minor}"):
+                return release.version, f"3.{minor}"
+        return None
 
     def between(self, name: str, near: str, far: str) -> list[str]:
         """Starting next to `near`, without either."""

@@ -62,6 +62,11 @@ class Leads:
         self._ladders = Ladders(failed, bench.catalog, outcome)
         self._wishes = list(absent.wishes(self._suspects, self._project, bench.start.disk))
 
+    @property
+    def chief_suspects(self) -> list[str]:
+        providers = () if self._suspects.is_hopeless else self._suspects.providers
+        return [copy.name for copy in providers[:_MOST_PROVIDERS]]
+
     def follows_from(self, lead: Moves) -> bool:
         """The error points at what a moved package requires, as an older pandas does at NumPy 2."""
         moved = filter(None, (self._installed.get(str(move.subject)) for move in lead))

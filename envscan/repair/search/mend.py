@@ -11,7 +11,6 @@ from envscan.model.faults import DropPathEntry, Fault, Install, Reinstall, Remov
 from envscan.model.ranges import exact
 from envscan.model.request import Request
 from envscan.model.wording import listed
-from envscan.repair import wording
 from envscan.repair.choosing.torch_choice import first_on_pypi
 from envscan.repair.command import Command, Ran
 from envscan.repair.draft import Draft
@@ -162,7 +161,7 @@ class Search:
         if best:
             changes = list(best.draft.changes.values())
             pins = [pin for change in changes if (pin := project.pin(change.name)) and pin.specifier]
-            lines = listed([wording.line(each._replace(why="", basis="")) for each in changes], 6)
+            lines = account.changes_of(best)
             relax = listed([f"{pin.name}{pin.specifier} in {pin.short_place}" for pin in pins], 6)
             yield f"It passes with {lines}, which the project forbids: relax {relax}, and run this again."
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from itertools import count
 
 from envscan.model.faults import Install
-from envscan.model.versions import compare
+from envscan.model.ranges import exact
+from envscan.model.versions import admits, compare
 from envscan.repair.index import UnreachableError
 from envscan.repair.search.bench import Bench
 from envscan.repair.search.catalog import Release
@@ -36,6 +37,7 @@ class Walk:
         self.best: Try | None = None
         self.furthest: Try | None = None  # the last failure that came later in the job than the one before
         self.ran_out = False
+        self.suspects: dict[str, list[str]] = {}  # by the signature of a failure
 
     @property
     def untried(self) -> list[str]:
@@ -77,6 +79,7 @@ class Walk:
     def _branch(self, failed: Try, leads: Leads, cost: float) -> None:
         assert failed.setback
         self._seen.add(failed.setback.signature)
+        self.suspects.setdefault(failed.setback.signature, leads.chief_suspects)
         self._failures += 1
         for line in leads.lines():
             heapq.heappush(self._queue, (cost + line.cost, next(self._order), line, failed))
@@ -161,6 +164,8 @@ class Walk:
             for miss in self._misses(name):
                 near = miss if compare(near, miss) * compare(miss, far) > 0 else near
             releases = self._bench.catalog.series_between(name, near, far)
+            if not exact(bounds := move.step.specifier):  # the error or a table has ruled out the rest
+                releases = [each for each in releases if admits(bounds, each)]
             middle = 0  # most faults came with the installed release
             with suppress(StopIteration):
                 while releases:
