@@ -63,7 +63,7 @@ def _with_its_past(snapshot: Snapshot, request: Request, scan_fails: bool) -> Sn
 def _finished(plan: Plan, draft: Draft) -> Plan:
     plan, disk = _with_credentials(plan), draft.disk
     return plan._replace(
-        reach=reach_of(plan, disk), compared=to_compare(draft), pins=tuple(pins_of(plan, disk))
+        reach=reach_of(plan, disk), compared=to_compare(draft), pins=tuple(pins_of(plan, draft))
     )
 
 

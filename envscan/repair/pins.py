@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from envscan.model import ranges
 from envscan.model.versions import admits
 from envscan.repair.disk import Disk
+from envscan.repair.draft import Draft
 from envscan.repair.plan import PackageChange, Pin, Plan
+from envscan.repair.stages.conda import Conda
 
 _FILES = ("requirements.txt", "environment.yml", "environment.yaml", "pyproject.toml")
 
 
-def pins_of(plan: Plan, disk: Disk) -> Iterator[Pin]:
+def pins_of(plan: Plan, draft: Draft) -> Iterator[Pin]:
     """None where the project's own tool writes the manifest."""
     if any(stage.kind == "manifest" for stage in plan.stages):
         return
+    disk, conda = draft.disk, Conda(draft)
     for change in plan.changes:
         specifier = _bound(change)
         if change.kind != "install" or change.incidental or change.source.direct or not specifier:
@@ -26,7 +29,7 @@ def pins_of(plan: Plan, disk: Disk) -> Iterator[Pin]:
             specifier = ranges.join(wanted.specifier, specifier)
         file = _file(plan, disk, wanted.place if wanted else "")
         extras = f"[{','.join(wanted.extras)}]" if wanted and wanted.extras else ""
-        line = _as_written(file, disk, change, change.name + extras, specifier)
+        line = _as_written(file, conda, change, change.name + extras, specifier)
         yield Pin(change.name, file, line, wanted.short_place if wanted else "")
 
 
@@ -49,10 +52,11 @@ def _file(plan: Plan, disk: Disk, place: str) -> str:
     return next(filter(disk.status, paths), paths[0])
 
 
-def _as_written(file: str, disk: Disk, change: PackageChange, name: str, specifier: str) -> str:
+def _as_written(file: str, conda: Conda, change: PackageChange, name: str, specifier: str) -> str:
     if file.endswith((".yml", ".yaml")):
-        record = change.old.conda if change.old else None
-        return f"- {record.name}{specifier}" if record else f"- {name}{specifier}  # under pip:"
-    if file.endswith(".toml") and "[tool.poetry.dependencies]" in disk.text(file):
+        # By who installs it now: conda could not solve a line for a release that only a wheel supplies.
+        is_condas = conda.owns(change)
+        return f"- {conda.name_of(change)}{specifier}" if is_condas else f"- {name}{specifier}  # under pip:"
+    if file.endswith(".toml") and "[tool.poetry.dependencies]" in conda.draft.disk.text(file):
         return f'{change.name} = "{specifier}"'
     return f'"{name}{specifier}",' if file.endswith((".toml", ".py")) else name + specifier

@@ -52,7 +52,11 @@ def test_condas_package_is_restored_after_pip_overwrote_it(shop):
 def test_condas_package_is_moved_by_conda_and_apply_shows_its_dry_run(shop):
     conda_environment(shop, "markupsafe=2.1")
     shop.force("jinja2==2.11.3")
+    write(shop.project / "environment.yml", "dependencies:\n  - markupsafe\n")
     result = shop.envscan("fix", "--apply", "--yes", timeout=600)
+    assert (
+        ": - markupsafe" in result.stdout + result.stderr and "under pip" not in result.stdout + result.stderr
+    )
     assert (result.returncode, "Its dry run says" in result.stderr) == (0, True), result.stderr
     assert len(list(shop.prefix.glob("conda-meta/markupsafe-2.0.*.json"))) == 1
 
@@ -63,7 +67,8 @@ def test_wheel_takes_the_place_of_what_condas_channels_lack(shop):
     shop.publish("app", "1.0", "from six import brand_new\n", ["six>=1.999"])
     shop.variables["PIP_FIND_LINKS"] = str(shop.wheels)
     shop.force("--find-links", shop.wheels, "--no-index", "app")
-    shop.mend("import app")
+    write(shop.project / "environment.yml", "dependencies:\n  - six\n")
+    assert shop.mend("import app")["pins"][0]["line"].endswith("# under pip:")
     assert not list(shop.prefix.glob("conda-meta/six-*"))
 
 
