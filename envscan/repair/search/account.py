@@ -97,7 +97,7 @@ def _python_of_its_day(bench: Bench, last: Try, suspects: Sequence[str], date: s
                 told.append(
                     f"On {date}, the date of the code, {name} was {found[0]}, which has no wheel for Python"
                     f" {python}. Make the environment with Python {found[1]} and run this again, or port the"
-                    f" code to {name} {last.version(name)}{_where(last)}."
+                    f" code{_where(last)}."
                 )
                 break
     bench.index.deadline = bench.deadline

@@ -64,8 +64,10 @@ class Leads:
 
     @property
     def chief_suspects(self) -> list[str]:
-        providers = () if self._suspects.is_hopeless else self._suspects.providers
-        return [copy.name for copy in providers[:_MOST_PROVIDERS]]
+        """A message may name packages in passing, so those come after the one that raised it."""
+        suspects = self._suspects
+        copies = () if suspects.is_hopeless else (suspects.holder, *suspects.askers[:1], *suspects.providers)
+        return list(dict.fromkeys(copy.name for copy in copies if copy))[:_MOST_PROVIDERS]
 
     def follows_from(self, lead: Moves) -> bool:
         """The error points at what a moved package requires, as an older pandas does at NumPy 2."""
