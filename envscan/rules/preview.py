@@ -23,6 +23,8 @@ IDS = {
         `conda list --export` writes NAME=VERSION=BUILD, at which pip and uv stop.""",
     "lock-outdated": """Poetry refuses to install from the lock
         Its content-hash is not that of the pyproject.toml beside it, or only Poetry 1 reads it.""",
+    "lock-lacks-cuda": """A poetry.lock has PyPI's torch for Linux without NVIDIA's wheels
+        Poetry installs nothing else, so torch finds no cuBLAS or cuDNN unless the machine has its own.""",
     "builds-chosen": """These builds work together on this machine
         The answer of `envscan preview NAME...`: the newest set, with the commands that install it.""",
     "builds-incompatible": """No builds of these packages work together on this machine
@@ -34,6 +36,7 @@ _IDS: dict[HindranceKind, str] = {
     "compiles": "source-build-needed",
     "spelling": "requirement-misspelled",
     "lock": "lock-outdated",
+    "cuda": "lock-lacks-cuda",
     "set": "builds-incompatible",
 }
 
@@ -78,7 +81,7 @@ def _fault(hindrance: Hindrance, preview: Preview, snapshot: Snapshot) -> Fault:
         cause = f"torch-pairing:{partner}"
     return Fault(
         _IDS.get(kind, "release-unavailable"),
-        "warning" if kind == "compiles" else "error",
+        "warning" if kind == "compiles" or not hindrance.is_sure else "error",
         hindrance.summary,
         hindrance.packages,
         hindrance.evidence,

@@ -113,6 +113,22 @@ def test_a_locked_package_needs_its_system_library(preview, monkeypatch):
     assert preview("poetry.lock").problems == [("warning", "system-library-missing")]
 
 
+def test_a_poetry_lock_needs_the_cuda_wheels_of_its_torch(preview, monkeypatch):
+    def problems(*releases, libraries=("libc.so.6",), options=()):
+        entries = [LoaderCacheEntry(name, "/lib", False) for name in libraries]
+        monkeypatch.setattr(search, "read_entries", lambda _: entries)
+        lock = Path(poetry_lock(*STANDARD)).read_text()
+        lock += "".join('\n[[package]]\nname = "{}"\nversion = "{}"'.format(*it.split()) for it in releases)
+        Path("poetry.lock").write_text(lock)
+        return preview("poetry.lock", *options).problems
+
+    assert problems("torch 2.1.0") == [("error", "lock-lacks-cuda")]
+    assert problems("torch 2.1.0", options=("--assume-gpu", "A100")) == [("warning", "lock-lacks-cuda")]
+    assert problems("torch 2.1.0", libraries=("libcudnn.so.8", "libcublas.so.12")) == []
+    assert problems("torch 2.1.0", "nvidia-cudnn-cu12 8.9.2.26") == []
+    assert problems("torch 2.1.0+cpu") == []
+
+
 def test_the_command_for_a_lock_goes_to_its_folder_and_its_extra(shelf, preview, tmp_path):
     write(tmp_path / "sub/pyproject.toml", START + 'optional-dependencies.gpu = ["torch==2.5.1"]')
     run_uv(shelf, "lock", "--directory", "sub")

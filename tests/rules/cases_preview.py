@@ -28,6 +28,7 @@ PAIRS = {
     "source-build-needed": Pair("warning", "lib", partial(hindered, "compiles"), 1, 0),
     "builds-incompatible": Pair("error", "lib", partial(hindered, "set"), 1, 0),
     "lock-outdated": Pair("error", "lib", partial(hindered, "lock"), 1, 0),
+    "lock-lacks-cuda": Pair("error", "lib", partial(hindered, "cuda"), 1, 0),
     "requirement-misspelled": Pair("error", "lib", partial(hindered, "spelling"), 1, 0),
     "system-library-missing": Pair("error", "lib", opening, 1, 0),
     "builds-chosen": Pair("info", "lib", choosing, 1, 0),

@@ -21,6 +21,7 @@ HindranceKind = Literal[
     "set",
     "lock",
     "spelling",
+    "cuda",
 ]
 LONGEST_LINE = 300  # what is kept of one
 LOCKS = ("uv", "poetry", "pylock", "pixi")
@@ -52,6 +53,7 @@ class Hindrance(NamedTuple):
     instead: Mapping[str, str] = {}  # name -> a release that would install
     advice: str = ""
     lacks: str = ""  # the module that its build imports in vain
+    is_sure: bool = True  # False where the machine may make up for it
 
 
 class Choice(NamedTuple):

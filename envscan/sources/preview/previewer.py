@@ -81,6 +81,10 @@ class Previewer:
         outcome = installing.of_lock(
             wish, builder, self.python, self.target.management.tools.get("poetry", "")
         )
+        if wish.syntax == "poetry" and (lack := libraries.lacks_cuda(wish.locked, self.python)):
+            own = self._libraries(wish)
+            if not (own and {"libcudnn", "libcublas"} <= own):
+                outcome = outcome._replace(hindrances=(*outcome.hindrances, lack._replace(is_sure=bool(own))))
         snapshot = self._snapshot(wish, outcome, there)
         opened = tuple(libraries.opened_by(snapshot.installed(), wish.named))
         present = self._libraries(wish) if opened else None

@@ -195,6 +195,8 @@ def _hint(line: str) -> str:
         return "the file takes the packages alone, one a line"
     if re.fullmatch(r"[\w.-]+\s+(?:\d|Version).*", line):
         return "write NAME==VERSION, as `pip freeze` does"
+    if re.search(r"[<>~]=?\s*[\d.]+\*", line):
+        return "only == and != take a *; pip refuses it elsewhere since 24.1"
     return "a comment starts with #"
 
 
