@@ -22,6 +22,7 @@ _PLATFORMS_OWN = {"st_blksize", "st_blocks", "st_flags", "st_file_attributes"}.i
 )
 
 _codes: "dict[str, tuple[bool, bytes]]" = {}  # by source: whether it is a link, and its marshalled code
+taken: "set[str]" = set()  # the sources whose code was asked for, also by runpy, with no import
 
 
 class Replay:
@@ -32,7 +33,8 @@ class Replay:
         self._to_record: "tuple[str, ...]" = lent["to_record"]
         self._statuses: "dict[str, list[int] | None]" = lent["statuses"]
         self._listings: "dict[str, dict[str, bool]]" = lent["listings"]
-        if sys.flags.optimize:
+        # Compiling may then end otherwise, as at an invalid escape sequence.
+        if sys.flags.optimize or any(each.lstrip().startswith("e") for each in sys.warnoptions):
             self._to_record = ()
         else:
             _codes.update(lent["codes"])
@@ -48,6 +50,7 @@ class Replay:
             # Another loader may rewrite the source.
             if type(loader) is not SourceFileLoader or not isinstance(loader.path, str):
                 return read_code(loader, fullname)
+            taken.add(loader.path)
             if loader.path in _codes:
                 return marshal.loads(_codes[loader.path][1])
             code = read_code(loader, fullname)
@@ -66,7 +69,12 @@ class Replay:
         if options or not self._is_fixed(path):
             return self._stat(path, **options)
         folder, name = os.path.split(path)
-        if name.startswith("__init__.") and name not in self._listings.get(folder, (name,)):
+        # A proof rests on the absence of an __init__.py itself, and not on its folder's listing.
+        if (
+            name.startswith("__init__.")
+            and name != "__init__.py"
+            and name not in self._listings.get(folder, (name,))
+        ):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
         return self._recalled(self._stat, path)
 

@@ -8,7 +8,7 @@ import os
 import sys
 from importlib.machinery import PathFinder
 
-from envscan.agent.replay import replace
+from envscan.agent.replay import replace, taken
 
 MYPY = False
 if MYPY:
@@ -60,6 +60,7 @@ class Watch:
     def start(self, **others: "Callable[[str, Any], None]") -> None:
         """`others` hear the audit events of their names."""
         events = self._events
+        taken.clear()  # the agent's own
 
         def audit(event: str, arguments: "Any") -> None:
             if event in events:
@@ -83,6 +84,7 @@ class Watch:
 
     def take(self, loaded: "set[str]", with_bytecode: bool = False) -> "dict[str, list[str]]":
         """What was read since the last call. Bytecode follows its source, unless it is damaged."""
+        self.files.update(map(_absolute, taken))
         files = {path for path in self.files | loaded | _mapped_files() if not path.startswith(self._scratch)}
         read = {
             "files": [path for path in files if with_bytecode or "__pycache__" not in path],
@@ -90,7 +92,7 @@ class Watch:
             "modules": list(self.modules),
             "variables": list(self.variables),
         }
-        for each in (self.files, loaded, self.folders, self.modules, self.variables):
+        for each in (self.files, loaded, taken, self.folders, self.modules, self.variables):
             each.clear()
         return read
 
@@ -104,6 +106,8 @@ class Watch:
                 is_closed = error.errno == errno.EACCES and not os.access(error.filename or ".", os.R_OK)
                 if error.errno not in _NO_SUCH_FILE and not is_closed:
                     self.mishap = str(error)
+                elif str(error.filename).endswith(os.sep + "__init__.py"):  # the folder may become a package
+                    self.files.add(_absolute(error.filename))
                 raise
 
         _replace(owner, name, heeding)

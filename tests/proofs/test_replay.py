@@ -1,9 +1,13 @@
 """A new script's proof imports from what the last one read, and comes to the same verdict as one that does not."""
 
+import errno
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
+from envscan.agent.replay import LENT
 from envscan.system import inputs
 from tests.support import pythons
 from tests.support.envs import Env, problems, write
@@ -128,3 +132,54 @@ def test_code_that_holds_a_credential_is_not_kept(env, scan, monkeypatch):
     entries = list((env.home / ".cache").rglob("*.entry"))
     assert entries
     assert not any(secret.encode() in each.read_bytes() for each in entries)
+
+
+LOADS = {
+    "runpy": "import runpy\nrunpy.run_module('app.' + 'plug')\n",
+    "a loader": "from importlib.machinery import SourceFileLoader as Loader\n"
+    "exec(Loader('plug', __file__.replace('core.py', 'plug.py')).get_code('plug'))\n",
+}
+
+
+@pytest.mark.parametrize("way", LOADS)
+def test_code_that_is_run_without_an_import_is_compared_too(env, scan, way):
+    env.install("app", files=FILES | {"app/core.py": LOADS[way] + FILES["app/core.py"]})
+    write(env.site / "app/plug.py", "")
+    assert scan("import app.plug\n").exit_code == 0
+    write(env.site / "app/plug.py", "1 / 0\n")
+    assert scan("import app\napp.train(1)\n").exit_code == 1
+
+
+def test_a_folder_that_becomes_a_package_is_not_replayed(env, scan):
+    core = "__import__('app.' + 'plain')\n" + FILES["app/core.py"]
+    env.install("app", files=FILES | {"app/core.py": core, "app/plain/part.py": ""})
+    assert scan("import app.plain.part\n").exit_code == 0
+    write(env.site / "app/plain/__init__.py", "1 / 0\n")
+    assert scan("import app\napp.train(1)\n").exit_code == 1
+
+
+@pytest.mark.parametrize(("name", "value"), [("PYTHONWARNINGS", "error"), ("PYTHONOPTIMIZE", "2")])
+def test_code_is_compiled_again_where_that_may_end_otherwise(env, scan, name, value):
+    core = "def train(rate):\n    'Matches \\d.'\ntrain.__doc__.upper()\n"
+    env.install("app", files=FILES | {"app/core.py": core})
+    assert scan("import app\n").exit_code == 0
+    env.variables[name] = value
+    assert scan("import app\napp.train(1)\n").exit_code == 1
+
+
+def test_a_scratch_folder_with_little_room_is_left_to_the_proof(scan, monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=100 << 20)
+    assert "read app: True" in evidence(scan("import spy\n"))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    assert "read app: True" in evidence(scan("import spy\nspy.opened\n"))
+
+
+def test_a_proof_goes_on_where_the_answers_exceed_a_quota(scan, monkeypatch):
+    def cut_short(path, data):
+        write_bytes(path, data[:9] if path.name == LENT else data)
+        if path.name == LENT:
+            raise OSError(errno.EDQUOT, "Disk quota exceeded")
+
+    write_bytes = Path.write_bytes
+    monkeypatch.setattr(Path, "write_bytes", cut_short)
+    assert scan("import app\n").exit_code == 0

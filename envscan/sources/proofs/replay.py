@@ -5,6 +5,7 @@ A confined child cannot keep bytecode itself, not even that of envscan's agents.
 
 import marshal
 import os
+import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,7 @@ from envscan.system.inputs import Inputs
 from envscan.system.stamps import UNSETTLED, Stamp
 
 _MOST_BYTES = 128 << 20  # half of the cache. A job with transformers loads 92 MiB
+_ROOM = 3 * _MOST_BYTES  # in the scratch folder: for what is lent, what is recorded, and the proof itself
 _WORTH_KEEPING = 20  # modules; for fewer new ones, writing all the others again costs more than it saves
 
 Code = tuple[bool, bytes]  # whether the source is a link, and its marshalled code
@@ -29,6 +31,7 @@ Code = tuple[bool, bytes]  # whether the source is a link, and its marshalled co
 @contextmanager
 def lent(store: Cache, inputs: Inputs, python: Interpreter, scratch: str, of_job: bool) -> Iterator[None]:
     """Installed code is kept only for the proof `of_job`, which every edit of a script repeats."""
+    of_job = of_job and shutil.disk_usage(scratch).free >= _ROOM
     agents = os.path.join(os.path.dirname(os.path.realpath(children.agent("start"))), "")
     installed = python.folders((*SITES, "standard library"))
     compiler = f"{python.implementation} {python.version} {python.build}"
@@ -44,7 +47,10 @@ def lent(store: Cache, inputs: Inputs, python: Interpreter, scratch: str, of_job
         "listings": listings,
         "codes": own | {path: code for path, (_, code) in kept.items()},
     }
-    Path(scratch, LENT).write_bytes(marshal.dumps(answers, FORMAT))
+    try:
+        Path(scratch, LENT).write_bytes(marshal.dumps(answers, FORMAT))
+    except OSError:  # such as a quota: the proof is made from the files
+        Path(scratch, LENT).unlink(missing_ok=True)
     yield
     recorded = dict(_recorded(Path(scratch, RECORDED)))
     if new_own := {path: code for path, code in recorded.items() if path.startswith(agents)}:
