@@ -14,6 +14,7 @@ import yaml
 
 from envscan.formats.ldcache import LoaderCacheEntry
 from envscan.sources.native.elf import search
+from envscan.sources.preview.settings import of_pip
 from tests.preview.index import stack
 from tests.support.envs import Env, write
 
@@ -248,6 +249,7 @@ def test_only_the_python_files_of_a_wheel_are_downloaded(index, preview):
         ("try:\n import pip._internal\nexcept ImportError:\n import pip.req", {}, "imports pip"),
         ("import sys\nif sys.version_info < (3,) or 'install' in sys.argv:\n sys.exit(1)", {}, None),
         ("try:\n import torch\nexcept ImportError: pass", {}, None),
+        ("import lib.a", {"lib/__init__.py": "", "lib/a.py": "if not __LIB_SETUP__:\n import joblib"}, None),
         ("text = open('README.md').read()", {"README.md": ""}, None),
         ("import hub", {"pyproject.toml": "[build-system]\nrequires=['setuptools','hub']"}, None),
     ],
@@ -263,6 +265,20 @@ def test_a_source_archive_is_read_and_never_run(shelf, preview, setup, files, wh
         "1.0",
     )  # as pip would, not the old wheel
     assert not Path("ran").exists()
+
+
+def test_a_python_without_a_patch_number_is_not_taken_for_its_first_release(shelf, preview):
+    shelf.source("lib", "1.0", "import sys\nif sys.version_info < (3, 9, 2):\n sys.exit('too old')")
+    assert [preview("--python-version", each, text="lib").status for each in ("3.9", "3.9.1")] == [0, 1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="pip's file has another name")
+def test_pips_settings_may_be_spelled_in_any_of_its_ways(tmp_path):
+    write(tmp_path / ".pip/pip.conf", "[global]\nindex-url = a\n--find-links = b")
+    write(tmp_path / ".config/pip/pip.conf", "[global]\nindex_url = c")
+    write(tmp_path / "pip.conf", "[global]\nindex-url = d")
+    found = of_pip({"HOME": str(tmp_path)}, str(tmp_path))
+    assert (found["index-url"], found["find-links"]) == ("d", "b")
 
 
 @pytest.mark.parametrize(("pip", "severity"), [("23.0.1", "warning"), ("23.2.1", "error")])

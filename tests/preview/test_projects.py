@@ -98,8 +98,11 @@ def test_poetry_refuses_a_lock_that_is_for_another_project_or_too_old(preview, t
 def test_the_poetry_that_is_installed_may_take_an_old_lock(preview, tmp_path, monkeypatch):
     write(tmp_path / "tool/bin/poetry", "")
     (tmp_path / "tool/bin/poetry").chmod(0o755)
-    (tmp_path / "tool/lib/python3.9/site-packages/poetry-1.8.5.dist-info").mkdir(parents=True)
     monkeypatch.setenv("PATH", str(tmp_path / "tool/bin"), prepend=":")
+    assert preview(poetry_lock(*BY_POETRY, version="")).problems == [("warning", "lock-outdated")]
+    (record := tmp_path / "tool/lib/python3/dist-packages/poetry-2.1.0.dist-info").mkdir(parents=True)
+    assert preview("poetry.lock").problems == [("error", "lock-outdated")]
+    record.rename(record.with_name("poetry-1.8.5.dist-info"))
     assert preview(poetry_lock(*BY_POETRY, version="")).problems == []
     assert preview(poetry_lock(BY_POETRY[0], "0")).status == 1
 

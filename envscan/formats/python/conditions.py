@@ -48,6 +48,7 @@ def constants(version: str, platform: str) -> dict[str, Any]:
         "__name__": "a module",
         "TYPE_CHECKING": False,
         "MYPY": False,
+        "_SETUP__": False,
         "PY2": False,
         "PY3": True,
     }
@@ -123,7 +124,7 @@ def _value(node: ast.expr | None, known: Mapping[str, Any]) -> Any:
     spelling = node.id if isinstance(node, ast.Name) else ast.unparse(node).lstrip("_")
     last = spelling.rpartition(".")[2]
     if last.endswith("_SETUP__"):  # NumPy and its kin set this only while they are being built
-        return False
+        return known["_SETUP__"]
     return known[spelling if spelling in known else last.lstrip("_")]
 
 

@@ -49,6 +49,9 @@ class Builder:
         self._catalog, self._search, self._variables = catalog, search, variables
         self._python, self._tables = catalog.python, load("building")
         self._known = conditions.constants(self._python.version, self._python.platform)
+        del self._known["_SETUP__"]  # a setup.py may set it before it imports its own package
+        if series(self._python.version) == self._python.version:  # of any patch, so most likely a late one
+            self._known["sys.version_info"] = (*self._known["sys.version_info"][:2], 99, "final", 0)
         self._with_conda = any(each.conda for each in there.values())  # which may bring any tool or header
         self.alongside: Collection[str] = ()  # what is installed with it, which a build in place can use
 

@@ -24,6 +24,8 @@ from envscan.sources.preview.wish import Wish
 
 _MOST_LINES_TRIED = 6
 
+_SITES = ("lib/python3*/*-packages", "Lib/site-packages")  # Debian's and Windows' too
+
 
 class Outcome(NamedTuple):
     releases: Mapping[str, Release]  # where it is not `whole`, only what the file pins
@@ -58,11 +60,14 @@ def _outdated(wish: Wish, program: str) -> Iterator[Hindrance]:
     """Poetry is taken to be the newest, unless the installed one shows its version."""
     if not wish.outdated:
         return
-    records = Path(os.path.realpath(program)).parent.parent.glob("lib/python3*/site-packages/poetry-1.*-info")
+    prefix = Path(os.path.realpath(program)).parent.parent
+    records = (each for site in _SITES for each in prefix.glob(f"{site}/poetry-[0-9]*-info"))
     version = next((each.stem.removeprefix("poetry-") for each in records), "") if program else ""
-    if wish.outdated == "old" and not version:
+    if wish.outdated == "old" and not version.startswith("1."):
         summary = f"Poetry 2 refuses {wish.file}, which an earlier Poetry wrote"
-        yield Hindrance("lock", ("poetry",), summary, advice="Run `poetry lock`, or install with Poetry 1.")
+        advice = "Run `poetry lock`, or install with Poetry 1."
+        is_sure = bool(version or not program)  # a shim, such as pyenv's, may lead to either
+        yield Hindrance("lock", ("poetry",), summary, advice=advice, is_sure=is_sure)
     elif wish.outdated == "stale" and compare(version or "2", "1.8") >= 0:  # an earlier one may only warn
         summary = f"Poetry refuses {wish.file}, because pyproject.toml has changed since it was written"
         yield Hindrance("lock", ("poetry",), summary, advice="Run `poetry lock`.")

@@ -1,5 +1,6 @@
 """Libraries that wheels leave to the system, and which of them this machine has."""
 
+import shlex
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -56,7 +57,6 @@ def lacks_cuda(locked: Sequence[Locked], python: Interpreter) -> Hindrance | Non
     summary = (
         f"torch {torch.version} will not import: the lock lacks the nvidia-* wheels with its CUDA libraries"
     )
-    advice = (
-        f"After `poetry install`, run `poetry run pip install torch=={torch.version}`; or lock a newer torch."
-    )
+    pin = shlex.quote(f"torch=={torch.version}")
+    advice = f"After `poetry install`, run `poetry run pip install {pin}`; or lock a newer torch."
     return Hindrance("cuda", ("torch",), summary, advice=advice)

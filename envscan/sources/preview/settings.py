@@ -107,6 +107,7 @@ def of_pip(variables: Mapping[str, str], prefix: str) -> dict[str, str]:
     personal = () if os.path.exists(named) else (*older, own)
     paths = [*(os.path.join(folder, name) for folder in (*shared, "/etc", *personal, prefix)), named]
     parser = configparser.RawConfigParser(strict=False)
+    setattr(parser, "optionxform", _option)  # noqa: B010
     for path in paths if named != os.devnull else ():
         try:
             parser.read_string(decode(head(path, _LARGEST)), path)
@@ -114,7 +115,12 @@ def of_pip(variables: Mapping[str, str], prefix: str) -> dict[str, str]:
             raise ScanError(f"pip's settings in {path} are malformed: {type(error).__name__}") from None
     rows = [row for each in ("global", "install") if parser.has_section(each) for row in parser.items(each)]
     rows += [(key[4:], value) for key, value in variables.items() if key.startswith("PIP_") and value]
-    return {key.lower().replace("_", "-"): value for key, value in rows}
+    return {_option(key): value for key, value in rows}
+
+
+def _option(key: str) -> str:
+    """As pip takes it, so that a later file overrides any spelling."""
+    return key.lower().replace("_", "-").removeprefix("--")
 
 
 def _uvs(variables: Mapping[str, str]) -> Indexes:
