@@ -32,7 +32,7 @@ def gate(envscan: str, python: str, script: object, *options: str) -> list[str]:
 def file_calls(bench: Bench, envscan: str, python: str) -> str:
     rows = []
     for name, source in JOBS.items():
-        script, copy = bench.folder / f"with_{name}.py", bench.scratch / name / "copy.py"
+        script, copy = bench.folder / f"with_{name}.py", bench.scratch / name / "second.py"
         other, head = copy.with_name("other.py"), source.partition("\n\n")[0]
         for folder in (copy.parent, empty := bench.scratch / f"{name}-empty"):
             folder.mkdir()
