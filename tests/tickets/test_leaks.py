@@ -115,7 +115,7 @@ def test_no_planted_secret_leaves(tmp_path, monkeypatch, seed):
         env.project / "a.json",
     ]
     assert len(kept) > 3
-    assert not [file for file in kept if plant.found_in(file.read_text())]
+    assert not [file for file in kept if plant.found_in(file.read_text(errors="replace"))]
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -158,7 +158,7 @@ def test_a_secret_in_a_folders_name_changes_neither_verdict_nor_repair(tmp_path)
     report = env.scan()
     assert report.exit_code == env.scan().exit_code == 1
     assert not plant.found_in(json.dumps(report.to_dict(redact=False)))
-    assert not [file for file in (env.home / ".cache/envscan").iterdir() if plant.found_in(file.read_text())]
+    assert not [file for file in (env.home / ".cache/envscan").iterdir() if plant.found_in(file.read_text(errors="replace"))]
     assert str(env.python) in env.envscan("fix", "--offline").stdout
 
 
