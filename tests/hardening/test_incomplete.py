@@ -112,6 +112,7 @@ def test_a_failure_at_any_point_never_gives_exit_0_then_or_later(broken, monkeyp
     assert {2} <= statuses <= {1, 2}
 
 
+@pytest.mark.slow
 def test_failures_of_real_system_calls_never_give_exit_0(broken):
     chance = random.Random(1)
     paths = [broken.site, *broken.site.rglob("*")]
@@ -122,6 +123,7 @@ def test_failures_of_real_system_calls_never_give_exit_0(broken):
         assert (done.returncode in (1, 2), answer(broken).returncode) == (True, 1), (error, when, done)
 
 
+@pytest.mark.slow
 def test_a_deadline_at_any_point_never_gives_exit_0_then_or_later(broken):
     chance = random.Random(2)
     for _ in range(8):

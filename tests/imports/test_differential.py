@@ -111,6 +111,7 @@ def test_each_python(tmp_path, minor, kind):
 
 @pytest.mark.real
 @pytest.mark.parametrize("minor", MINORS[-2:])
+@pytest.mark.slow
 def test_newest_pythons_from_conda_forge(tmp_path, minor):
     if pythons.python(minor) or not shutil.which("micromamba"):
         pytest.skip("it is tested above, or there is no micromamba")

@@ -81,6 +81,7 @@ def test_a_scan_writes_nothing_but_its_cache(place):
     assert files() == before
 
 
+@pytest.mark.slow
 def test_torchrun_works_through_the_gate_unless_its_workers_would_fail(place, tmp_path):
     healthy, broken = place("harmless-user-site"), place("user-dgl-over-conda")
     build(healthy)

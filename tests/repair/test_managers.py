@@ -61,6 +61,7 @@ def test_condas_package_is_moved_by_conda_and_apply_shows_its_dry_run(shop):
     assert len(list(shop.prefix.glob("conda-meta/markupsafe-2.0.*.json"))) == 1
 
 
+@pytest.mark.slow
 def test_wheel_takes_the_place_of_what_condas_channels_lack(shop):
     conda_environment(shop, "six=1.16")
     shop.publish("six", "1.999", {"six.py": "brand_new = 1\n"})

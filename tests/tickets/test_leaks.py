@@ -158,7 +158,8 @@ def test_a_secret_in_a_folders_name_changes_neither_verdict_nor_repair(tmp_path)
     report = env.scan()
     assert report.exit_code == env.scan().exit_code == 1
     assert not plant.found_in(json.dumps(report.to_dict(redact=False)))
-    assert not [file for file in (env.home / ".cache/envscan").iterdir() if plant.found_in(file.read_text(errors="replace"))]
+    kept = (env.home / ".cache/envscan").iterdir()
+    assert not [file for file in kept if plant.found_in(file.read_text(errors="replace"))]
     assert str(env.python) in env.envscan("fix", "--offline").stdout
 
 
