@@ -1,18 +1,16 @@
-"""`python confine.py COMMAND... ORDER`: give up the network and all writes but those here, then run it.
+"""`python confine.py COMMAND...`: give up the network and all writes but those here, then run it.
 
 It runs on Linux in envscan's own Python, so the target's start-up hooks are confined too. Nothing here needs
-root. Each means that the kernel lacks is left out, and the command learns of those that hold.
-Its variables are those of this process that begin with JOB_.
+root. Each means that the kernel lacks is left out, and ENVSCAN_CONFINED_BY lists those that hold.
+The command's other variables are those of this process that begin with JOB_.
 The constants are those of Linux's uapi headers: sched.h, mount.h, landlock.h, seccomp.h, filter.h, audit.h.
 """
 
 import ctypes
 import errno
-import json
 import os
 import struct
 import sys
-from contextlib import suppress
 
 NEW_MOUNTS, NEW_USERS = 0x20000, 0x10000000
 READ_ONLY, REMOUNT, BIND, RECURSIVE, PRIVATE = 1, 32, 0x1000, 0x4000, 0x40000
@@ -115,14 +113,12 @@ MEANS = {"read-only mounts": mount_read_only, "Landlock": landlock, "seccomp": s
 def main() -> None:
     held = []
     for name, apply in MEANS.items():
-        with suppress(OSError):
+        try:
             held += [name] if apply(os.getcwd()) else []
-    with open(sys.argv[-1], "r+", encoding="ascii") as file:
-        order = json.load(file)
-        file.seek(0)
-        json.dump(order | {"confined_by": held}, file)
+        except OSError:  # contextlib would double the files that this script reads
+            continue
     variables = {name[4:]: value for name, value in os.environb.items() if name.startswith(b"JOB_")}
-    os.execve(sys.argv[1], sys.argv[1:], variables)
+    os.execve(sys.argv[1], sys.argv[1:], variables | {b"ENVSCAN_CONFINED_BY": ",".join(held).encode()})
 
 
 if __name__ == "__main__":

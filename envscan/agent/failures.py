@@ -82,8 +82,20 @@ def describe(error: BaseException) -> "dict[str, Any]":
         "raised": [kind.__name__ for kind in type(error).__mro__],
         "raised_in": innermost_frame(error),
         "frames": [_frame(*each) for each in frames[-_MOST_FRAMES:]],
+        "bytecode": next(filter(None, map(_damaged_bytecode, chain(error))), ""),
     }
     return dict(described, **next(filter(None, map(_lacked, (root, *chain(error)))), {}))
+
+
+def _damaged_bytecode(error: BaseException) -> str:
+    """The file that the importer could not unmarshal."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if trace is None or trace.tb_frame.f_code.co_name != "_compile_bytecode":
+        return ""
+    path = str(trace.tb_frame.f_locals.get("bytecode_path"))
+    return path if sys.implementation.cache_tag in path else ""  # any other has no source
 
 
 def _frame(frame: "Any", line: int) -> "dict[str, str]":

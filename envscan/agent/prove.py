@@ -144,7 +144,7 @@ def main(order: "dict[str, Any]", say: "Callable[..., None]") -> None:
             attempts.run(__import__, order["base"])
     except Failed:
         return  # each task then has to show for itself what this means
-    say(confined_by=order.get("confined_by", []), read=attempts.read())
+    say(confined_by=order["confined_by"], read=attempts.read())
     if hasattr(gc, "freeze"):
         gc.freeze()  # so that the forks go on sharing these pages
     tasks = order["tasks"]

@@ -46,6 +46,7 @@ def main() -> None:
     agent, json = load(name, os.path.dirname(order_file))
     with open(order_file, encoding="ascii") as file:
         order = json.load(file)
+    order["confined_by"] = list(filter(None, os.environ.pop("ENVSCAN_CONFINED_BY", "").split(",")))
     sys.path[:] = order["first_on_path"] + sys.path + order["last_on_path"]
 
     def say(**message: "Any") -> None:

@@ -27,6 +27,7 @@ _STARTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spa
 _NOT_ON_DISK = ("/proc/", "/sys/", "/dev/")
 _NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.EINVAL, errno.EBADF)
 _FOR_THE_IMPORTER = ("heeding", "replay_listdir")  # the functions that list a folder
+_CACHE_TAG = ".%s." % sys.implementation.cache_tag
 ALL_VARIABLES = "*"
 
 
@@ -44,7 +45,7 @@ class Watch:
             os.path.join(each, "") for each in (order["scratch"], os.path.realpath(order["scratch"]))
         )
         self._replaced: "list[str]" = order["replaced"]  # what the scratch stands for: working folder, home
-        held = set(order.get("confined_by", ()))
+        held = set(order["confined_by"])
         self._guards_files = not held & {"read-only mounts", "Landlock"}
         self._guards_programs = self._guards_files or "seccomp" not in held
         self._stat = os.stat
@@ -83,11 +84,11 @@ class Watch:
         self._watch_variables()
 
     def take(self, loaded: "set[str]", with_bytecode: bool = False) -> "dict[str, list[str]]":
-        """What was read since the last call. Bytecode follows its source, unless it is damaged."""
+        """What was read since the last call. Sound bytecode is watched by its folder."""
         self.files.update(map(_absolute, taken))
         files = {path for path in self.files | loaded | _mapped_files() if not path.startswith(self._scratch)}
         read = {
-            "files": [path for path in files if with_bytecode or "__pycache__" not in path],
+            "files": [path for path in files if with_bytecode or not _is_bytecode(path)],
             "folders": list(self.folders),
             "modules": list(self.modules),
             "variables": list(self.variables),
@@ -226,6 +227,10 @@ def _spy(owner: "Any", name: str, hear: "Callable[..., None]") -> None:
 def _replace(owner: "Any", name: str, function: "Callable[..., Any]") -> None:
     """A partial, like a built-in function, does not become a method where a class keeps it."""
     replace(owner, name, functools.update_wrapper(functools.partial(function), getattr(owner, name)))
+
+
+def _is_bytecode(path: str) -> bool:
+    return "__pycache__" in path or (path.endswith(".pyc") and _CACHE_TAG in path)
 
 
 def _may_be_real(inside: str) -> bool:

@@ -6,8 +6,8 @@ The engine is imported where it is used: `show` starts no probe, and `diff` of m
 import math
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 
 from envscan import knowledge
 from envscan.model.errors import ScanError, failure_text
@@ -77,17 +77,11 @@ def scan(
     return DisplayedReport(report.findings, report.unchecked, snapshot_of(report))
 
 
-@contextmanager
-def kept_tables(variables: Mapping[str, str], enabled: bool) -> Iterator[None]:
-    """The tables of checks/ come from the cache, and those that had to be parsed go there afterwards."""
+def kept_tables(variables: Mapping[str, str], enabled: bool) -> AbstractContextManager[None]:
+    from envscan.sources import tables
     from envscan.system.cache import Cache, private_folder
 
-    cache = Cache(private_folder(variables) if enabled else None, knowledge.roots())
-    knowledge.tables.update(kept := cache.get("tables") or {})
-    yield
-    if len(knowledge.tables) > len(kept):
-        is_public = len(knowledge.roots()) == 1  # a plug-in's may hold a credential
-        cache.put("tables", knowledge.tables, is_public=is_public)
+    return tables.kept_in(Cache(private_folder(variables) if enabled else None, knowledge.roots()), "tables")
 
 
 def report_on(request: Request) -> Report:

@@ -36,7 +36,7 @@ def for_command(start: Draft, request: Request, wishes: Wishes, say: Say) -> tup
             return Plan(start.snapshot, notes=(note,), proof=Proof(True, command.words)), start
         found = Found(reasons=[_OFFLINE])
         if any(isinstance(step, SetAside) for fault in errors for step in fault.steps):
-            found = Found(reasons=["A file of yours is in the way, and an overlay cannot rename it."])
+            found = Found(reasons=["A file is in the way, and an overlay cannot rename it."])
         elif not wishes.offline:
             try:
                 search = Search(start, request, overlay, wishes.budget, wishes.as_of, say)

@@ -68,7 +68,7 @@ def agent(name: str) -> str:
 def confined(
     command: Sequence[str], variables: Mapping[str, str], by: str = "confine"
 ) -> tuple[list[str], dict[str, str]]:
-    """What starts it with no network and no writes outside its folder. Its last word is a JSON file.
+    """What starts it with no network and no writes outside its folder.
 
     Another agent `by` sets other bounds.
     """

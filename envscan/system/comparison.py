@@ -35,11 +35,13 @@ class Comparison:
                 return False
         return True
 
-    def _same_listing(self, key: str, changed: Stamp, digest: int) -> bool:
+    def _same_listing(self, key: str, changed: Stamp, digest: int | None) -> bool:
         folder, *suffixes = key.split("\0")
         now, _ = self._now.get(folder) or self._now.setdefault(folder, _stamp_now(folder))
         if now == changed or self.relisted.get(key) == [now, digest]:
             return True
+        if digest is None:  # no listing can vouch for it
+            return False
         stamp, entries = self._inputs.stamped_listing(folder, tuple(suffixes))
         if stamps.of_listing(entries) != digest or self._inputs.failures:
             return False

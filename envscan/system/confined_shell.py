@@ -50,14 +50,12 @@ class ConfinedShell(ExitStack):
         if not hasattr(os, "mkfifo"):
             raise OSError("there is no POSIX shell")
         self._scratch = self.enter_context(tempfile.TemporaryDirectory(prefix="envscan-"))
-        order, pipe = os.path.join(self._scratch, "order"), os.path.join(self._scratch, "next")
-        with open(order, "w", encoding="ascii") as file:
-            file.write("{}")
+        pipe = os.path.join(self._scratch, "next")
         os.mkfifo(pipe)
         self._next = os.open(pipe, os.O_RDWR)
         self.callback(os.close, self._next)
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        child = Child(*confined(["/bin/sh", "-c", _SERVE, order], {}), self._scratch, self._messages.put)
+        child = Child(*confined(["/bin/sh", "-c", _SERVE], {}), self._scratch, self._messages.put)
         self.callback(child.kill)
         return child
 

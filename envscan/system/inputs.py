@@ -87,6 +87,12 @@ class Inputs:
         self.stat(path)
         return cast(Stamp, self._files[path])
 
+    def folder_stamp(self, folder: str) -> Stamp:
+        """Unlike a listing, it also moves where an entry is replaced by one of the same name."""
+        _, stamp = self._status(folder)
+        self.stamps["folder"][f"{folder}\0"] = stamp, None
+        return stamp
+
     def last_stamp(self, path: str) -> Stamp:
         """As it was when it was looked at, with no call and no note. UNSETTLED if it never was."""
         return self._stamp(self._stats[path]) if path in self._stats else UNSETTLED

@@ -4,7 +4,7 @@ import pytest
 
 from envscan.sources.proofs import pool
 from envscan.system import inputs
-from tests.support.envs import write
+from tests.support.envs import cut_bytecode, write, write_bytecode
 
 
 @pytest.fixture
@@ -109,3 +109,17 @@ def test_a_job_is_proved_again_when_one_of_its_files_changes(env, proved):
 def test_a_crash_is_not_remembered(env, proved):
     env.install("crashes", files={"crashes.py": "import os\nos.abort()\n"})
     assert proved() == proved() == ["import crashes"]
+
+
+@pytest.mark.parametrize("scope", [{}, {"require": ["app"]}])
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_the_bytecode_that_a_job_writes_counts_only_where_it_is_cut_short(env, proved, scope, elsewhere):
+    if elsewhere:
+        env.variables["PYTHONPYCACHEPREFIX"] = str(env.root / "bytecode")
+    proved(**scope)
+    write_bytecode(env, "app")
+    assert (proved(**scope), proved.status) == ([], 0)
+    cut_bytecode(env, "core")
+    assert proved(**scope)
+    assert proved.status == 1
+    assert "marshal data too short" in env.run(env.python, "-c", "import app").stderr

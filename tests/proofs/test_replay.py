@@ -10,7 +10,7 @@ import pytest
 from envscan.agent.replay import LENT
 from envscan.system import inputs
 from tests.support import pythons
-from tests.support.envs import Env, problems, write
+from tests.support.envs import Env, cut_bytecode, problems, write, write_bytecode
 
 FILES = {
     "app/__init__.py": "import os\nfrom app.core import train\nhome = os.path.realpath(__file__)\n",
@@ -70,6 +70,17 @@ def test_a_changed_module_is_not_replayed(env, scan, change):
     assert scan("import app\napp.train(1)\n").exit_code == 0
     CHANGES[change](env.site)
     assert scan("import app\napp.train(rate=2)\n").exit_code == 1
+
+
+def test_nor_one_whose_bytecode_has_been_cut_short(env, scan):
+    write_bytecode(env, "app")
+    assert scan("import app\napp.train(1)\n").exit_code == 0
+    cut_bytecode(env, "core")
+    report = scan("import app\napp.train(rate=2)\n")
+    assert (report.exit_code, "marshal data too short" in evidence(report)) == (1, True)
+    assert f"damaged bytecode: {env.site}/app/__pycache__/core." in evidence(report)
+    env.run("sh", "-c", "\n".join(report.findings[0].fix.commands))
+    assert scan("import app\napp.train(rate=2)\n").exit_code == 0
 
 
 def test_nor_where_the_script_is_too_fresh_to_be_remembered(env, scan, monkeypatch):

@@ -104,6 +104,18 @@ class Env:
         return json.loads(self.envscan("--json", "--no-redact", *arguments).stdout)
 
 
+def write_bytecode(env, module):
+    """As a job does."""
+    env.run(env.python, "-c", f"import sys; sys.dont_write_bytecode = False; import {module}")
+
+
+def cut_bytecode(env, stem):
+    """As Python leaves it on a full disk: written in part, then renamed."""
+    [file] = env.root.rglob(f"app/**/{stem}.*.pyc")
+    (draft := file.with_suffix(".draft")).write_bytes(file.read_bytes()[:40])
+    draft.replace(file)
+
+
 def problems(report):
     """Errors and warnings by id."""
     beside_the_point = ("torch-not-installed", "disk-space-low")

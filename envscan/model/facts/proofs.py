@@ -33,6 +33,7 @@ class Failure(NamedTuple):
     name: str = ""
     offered: tuple[str, ...] = ()  # names like it that are there
     variables: tuple[str, ...] = ()  # those of the job that were read, and whose value the error quotes
+    bytecode: str = ""  # a file of it that cannot be loaded
 
     @property
     def tops(self) -> set[str]:

@@ -38,7 +38,7 @@ def is_resolvable(copy: Distribution) -> bool:
 def why_untried(draft: Draft) -> str:
     """What of the draft an overlay cannot stand for."""
     if draft.steps(SetAside):
-        return "it renames a file of yours"
+        return "it renames a file"
     for change in draft.changes.values():
         if change.source.build or change.source.editable:
             return f"{change.name} has to be built in place"

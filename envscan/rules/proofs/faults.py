@@ -9,7 +9,7 @@ from envscan.model.facts.distributions import Distribution
 from envscan.model.facts.imports import BrokenImport, FailureKind
 from envscan.model.facts.proofs import Failure
 from envscan.model.facts.snapshot import Snapshot
-from envscan.model.faults import Fault, Reinstall, Severity
+from envscan.model.faults import Fault, Reinstall, SetAside, Severity
 from envscan.model.versions import numbers
 from envscan.model.wording import listed, shortened
 from envscan.rules.imports import providers
@@ -60,7 +60,7 @@ def _has_gone(failure: Failure, ends: Ends) -> bool:
 def _fault(failure: Failure, ends: Ends, snapshot: Snapshot) -> Fault:
     is_absence = failure.lacks in ("module", "name") and not failure.variables
     fault = _absence(failure, ends, snapshot) if is_absence else _other(failure, ends, snapshot)
-    fault = _with_overwriter(fault, failure, ends, snapshot)
+    fault = _with_bytecode(_with_overwriter(fault, failure, ends, snapshot), failure)
     top = failure.subject.partition(".")[0]
     severity = _severity(failure, snapshot)
     prefix = f"{_sentence(failure.doing)} fails: " if failure.doing and is_absence else ""
@@ -89,6 +89,16 @@ def _with_overwriter(fault: Fault, failure: Failure, ends: Ends, snapshot: Snaps
                 advice=f"{winner}'s files are in its place. If {loser}'s lack it too, try another release.",
             )
     return fault
+
+
+def _with_bytecode(fault: Fault, failure: Failure) -> Fault:
+    if not failure.bytecode:
+        return fault
+    return fault._replace(
+        evidence=(f"damaged bytecode: {failure.bytecode}",),
+        steps=(SetAside(failure.bytecode),),
+        advice="Python makes the file again from its source. A full disk or quota may have cut it short.",
+    )
 
 
 def _severity(failure: Failure, snapshot: Snapshot) -> Severity:

@@ -18,6 +18,7 @@ from envscan import knowledge
 from envscan.formats.python.essence import essence
 from envscan.model.facts.interpreter import SITES, Interpreter
 from envscan.model.variables import loader_entries
+from envscan.sources.proofs import bytecode
 from envscan.sources.proofs.tasks import Task
 from envscan.system import node
 from envscan.system.cache import Cache
@@ -30,6 +31,7 @@ _LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
 _LIBRARIES = (".so", ".dylib", *"0123456789")
 _PLACES = ("script", "first_on_path", "working_folder")  # in an order
 _OWN_FOLDER = "\0"  # in an item, for the folder in which the job starts
+_BYTECODE = "bytecode "  # begins an item whose change need not mean another proof
 _LOADER_FILES = ("/etc/ld.so.cache", "/etc/ld.so.preload")
 
 Read = Mapping[str, Sequence[str]]  # an agent's list of files, folders, modules and variables
@@ -48,6 +50,8 @@ class Memory:
         self._in_folder = cache(lambda folder: self._modules_in([folder]))
         self._essence = cache(lambda path: _name(essence(inputs.read_bytes(path) or b"").decode("latin-1")))
         self._new: dict[str, tuple[Any, list[tuple[str, Stamp]]]] = {}
+        self.rewritten: set[str] = set()  # folders of bytecode, since a recalled answer was noted
+        self._in_doubt: list[tuple[Task, str]] = []  # those answers, by name
         self._load()
 
     def _load(self) -> None:
@@ -56,21 +60,39 @@ class Memory:
         self._answers: dict[str, tuple[Any, str]] = entry["answers"]
 
     def recall(self, task: Task) -> Any:
-        """None unless all that it read is as it was."""
+        """None unless all that it read is as it was, but for what is then among `rewritten`."""
         for name in (self._name_anywhere(task), _name(task.order, task.folders)) if self._answers else ():
             answer, bits = self._answers.get(name, (None, "0"))
-            if answer and all(self._stamp(_at(task, item)) == stamp for item, stamp in self._marked(bits)):
+            if answer and self._holds(task, name, list(self._marked(bits))):
                 if answer["failures"] and answer.get("made_for") not in (None, self._as_written(task)):
                     site = task.order.get("script", "")  # the lines are those of another copy
                     return {**answer, "failures": [{**each, "site": site} for each in answer["failures"]]}
                 return answer
         return None
 
+    def _holds(self, task: Task, name: str, rows: Sequence[tuple[str, Stamp]]) -> bool:
+        rewritten = set()
+        for item, stamp in rows:
+            if stamp is UNSETTLED or self._stamp(_at(task, item)) != stamp:
+                if not item.startswith(_BYTECODE):
+                    return False
+                rewritten.add(_at(task, item).removeprefix(_BYTECODE))
+        if rewritten:
+            self.rewritten |= rewritten
+            self._in_doubt.append((task, name))
+        return True
+
+    def accept_rewritten(self) -> None:
+        for task, name in self._in_doubt:
+            answer, bits = self._answers[name]
+            self._new[name] = answer, [(item, self._stamp(_at(task, item))) for item, _ in self._marked(bits)]
+
     def note(self, task: Task, answer: Any, reads: Iterable[Read]) -> None:
         if not self._store.enabled:
             return
         items = {"start-up", *(item for read in reads for item in self._items(task, read))}
-        if UNSETTLED in {self._stamp(item) for item in items}:  # each is noted, as a replay rests on them
+        unsettled = [item for item in items if self._stamp(item) is UNSETTLED]  # a replay rests on each stamp
+        if any(not item.startswith(_BYTECODE) for item in unsettled):
             self._inputs.unsettle()
             return
         searched = {os.path.dirname(item.partition(" ")[2]) for item in items if item.startswith("module ")}
@@ -144,6 +166,10 @@ class Memory:
         for each in read["modules"]:
             yield from (f"module {os.path.join(folder, each)}" for folder in ("", *task.folders))
         yield from (f"variable {each}" for each in read["variables"])
+        installed = tuple(os.path.join(each, "") for each in self._installed)
+        sources = (each for each in read["files"] if each.endswith(".py") and each.startswith(installed))
+        for folder in set(map(os.path.dirname, sources)):
+            yield _BYTECODE + bytecode.folder_for(folder, self._inputs)
         # The loader takes a library from the folder of the one that needs it.
         libraries = (
             each for each in read["files"] if ".so" in each and each.startswith(self._inputs.installation)
@@ -154,6 +180,8 @@ class Memory:
         inputs, (kind, _, name) = self._inputs, item.partition(" ")
         if kind == "file":
             return inputs.stamp(inputs.absolute(name))
+        if kind == "bytecode":
+            return inputs.folder_stamp(name)
         if kind == "text":
             return checksum(inputs.read_bytes(name))
         if kind == "folder":

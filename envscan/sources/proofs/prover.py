@@ -9,7 +9,8 @@ from envscan.model.facts import Unchecked
 from envscan.model.facts.proofs import Failure, Proofs
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.facts.trials import Trial, TrialResult
-from envscan.sources.proofs import tasks
+from envscan.sources import tables
+from envscan.sources.proofs import bytecode, tasks
 from envscan.sources.proofs.means import Means
 from envscan.sources.proofs.memory import Memory
 from envscan.sources.proofs.tasks import Task
@@ -25,7 +26,8 @@ def probe(inputs: Inputs, snapshot: Snapshot, means: Means, every_use: bool, _no
         else tasks.of_packages(inputs, snapshot, every_use)
     )
     means = means._replace(deadline=means.deadline - _SECONDS_TO_REPORT)
-    answers = _answers(wanted, inputs, snapshot, means, of_job=snapshot.job.has_scope)
+    with tables.kept_in(means.cache, "the proofs' tables"):
+        answers = _answers(wanted, inputs, snapshot, means, of_job=snapshot.job.has_scope)
     failures, unproved = [], []
     for task, answer in zip(wanted, answers, strict=True):
         if "undone" in answer or "died" in answer or answer.get("fleeting"):
@@ -125,6 +127,11 @@ def _answers(
         return [{"undone": "there is no interpreter"} for _ in wanted]
     memory = Memory(means.cache, inputs, python, snapshot.job.python_flags)
     answers = [memory.recall(task) for task in wanted]
+    if memory.rewritten:
+        if bytecode.is_whole(memory.rewritten, snapshot, python, means):
+            memory.accept_rewritten()
+        else:
+            answers = [None] * len(wanted)
     if fresh := [at for at, answer in enumerate(answers) if answer is None]:
         from envscan.sources.proofs import pool, replay, sandbox
 
@@ -139,5 +146,5 @@ def _answers(
             found = [{"undone": f"no child could be started: {error.strerror or error}"}] * len(fresh)
         for at, answer in zip(fresh, found, strict=True):
             answers[at] = answer
-        memory.save()
+    memory.save()
     return answers
