@@ -194,6 +194,8 @@ class Memory:
             return checksum([each.removeprefix(folder) for each in found])
         if kind == "distributions":
             return checksum(sorted(each for each in inputs.listing(name, _CODE) if each.endswith("-info")))
+        if kind == "variable" and name.isidentifier():  # there are hundreds, too many for a pattern each
+            return checksum(inputs.variable(name))
         if kind == "variable":
             fleeting = _any_of(knowledge.load("proofs")["fleeting"])
             return inputs.variables_like(f"(?!{fleeting}).*" if name == "*" else re.escape(name))
