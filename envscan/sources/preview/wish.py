@@ -26,6 +26,11 @@ from envscan.sources.python.wanted import ENCODINGS
 
 MAX_BYTES = 16 << 20
 MOST_LINES = 3000  # that name a package
+_IN_EVERY_LOCK: Mapping[locks.Tool | None, str] = {
+    "uv": "version",
+    "poetry": "metadata",
+    "pylock": "lock-version",
+}
 MOST_FILES = 100
 _WITHOUT_EFFECT = ("--trusted-host", "--require-hashes", "--use-feature", "--no-binary", "--hash")
 _PROJECT = re.compile(r"[./]+(\[.*\])?")
@@ -218,6 +223,8 @@ def _environment(path: str, content: str, python: Interpreter) -> Wish:
 
 def _toml(path: str, content: str, python: Interpreter, extras: Collection[str]) -> Wish:
     document = parse_toml(content)
+    if (needed := _IN_EVERY_LOCK.get(locks.tool_of(os.path.basename(path)))) and needed not in document:
+        raise ValueError(f"it has no `{needed}`, so it is empty or cut short: lock the project again")
     if "lock-version" in document:
         return _locked("pylock", path, locks.pylock(document, content, python.markers, extras), extras)
     by_poetry = "content-hash" in table(document, "metadata")
