@@ -75,3 +75,28 @@ class Model:
 def test_an_estimator_checks_its_options(env, source, status):
     env.install("scikit-learn", "1.6.0", {"sklearn/__init__.py": ESTIMATOR})
     assert job(env, f"from sklearn import Model\n{source}").exit_code == status
+
+
+STORE = """
+class Table:
+    def __init__(self): self.shape = ()
+class Group:
+    def __init__(self): pass
+    def __enter__(self): return self
+    def __exit__(self, *_): pass
+    def __getitem__(self, name): return self._open(name)
+    def _open(self, name):
+        if name.endswith("/"):
+            return Group()
+        return Table()
+class Loose(Table):
+    def __getitem__(self, name): return Table() if name else eval("__import__('re').I")
+"""
+
+
+def test_an_item_of_one_of_the_classes_that_the_source_names(env):
+    env.install("store", files={"store.py": STORE})
+    works = "import store\nstore.Loose()[''].value\nwith store.Group() as file:\n    file['x'].shape\n"
+    assert not problems(job(env, works))
+    finding = only(job(env, works + "    file['x'].value\n"))
+    assert (finding.id, finding.severity, finding.packages) == ("attribute-missing", "error", ("store",))

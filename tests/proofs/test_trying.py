@@ -4,6 +4,7 @@ import pytest
 
 from tests.proofs.test_imports import job, only
 from tests.proofs.test_stale import runs
+from tests.support.envs import problems
 
 SKLEARN = """
 class Result:
@@ -23,7 +24,7 @@ def positive(data):
 """
 # Reading sees nothing in a lambda that comes from a table.
 APP = """
-import sklearn
+import sklearn, threading
 STEPS = {
     "name": lambda data: sklearn.validate(data),
     "keyword": lambda data: sklearn.check(data, finite=True),
@@ -33,6 +34,8 @@ STEPS = {
     "module": lambda data: __import__("sklearn.externals"),
     "values": lambda data: sklearn.positive(data),
     "nothing": lambda data: None,
+    "python": lambda data: threading.Thread(data),
+    "view": lambda data: exec("raise ValueError('assignment destination is read-only')"),
 }
 class Model:
     def __init__(self, step): self.step = step
@@ -77,6 +80,50 @@ def test_a_package_that_its_framework_calls_back_should_move(env):
     finding = only(job(env, HEAD + "import sklearn\nsklearn.cross(app.Model('class'), rows)\n"))
     assert finding.packages == ("app", "scikit-learn")
     assert "app>1.0" in finding.fix.commands[-1]
+
+
+def test_pythons_own_library_refuses_a_package(env):
+    assert only(job(env, HEAD + "app.Model('python').fit(rows)\n")).packages == ("app",)
+    assert not runs(env)
+
+
+@pytest.mark.parametrize("is_known", [True, False])
+def test_what_a_foundation_has_come_to_refuse_counts_for_data_of_a_known_form(env, is_known):
+    env.install("pandas", "3.0.0", {"pandas/__init__.py": "def __getattr__(_): raise AttributeError"})
+    report = job(
+        env, HEAD + f"import pandas\napp.Model('view').fit({'rows' if is_known else 'eval(os.sep)'})"
+    )
+    assert report.exit_code == is_known
+    assert not is_known or only(report).packages == ("app", "pandas")
+    assert not is_known or "<3" in only(report).fix.commands[-1]
+
+
+SKIMAGE = """
+def structural_similarity(a, channel_axis=None, **kwargs):
+    if channel_axis:
+        options = {}
+        options.update(kwargs)
+        return structural_similarity(a, **options)
+    if len(a) < eval("kwargs.get('win', 7)"):
+        raise ValueError("win_size exceeds image extent")
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "more", "severities"),
+    [
+        ("rows, multichannel=True", "", ["error"]),
+        ("rows * 3, multichannel=True", "", ["warning"]),
+        ("rows * 3, multichannel=False", "", []),
+        ("rows * 3, multichannel=True", "    print(kwargs)", []),
+    ],
+)
+def test_a_dropped_keyword_that_is_ignored(env, arguments, more, severities):
+    env.install("scikit-image", "0.25.2", {"skimage/__init__.py": "import sklearn" + SKIMAGE + more})
+    found = problems(job(env, HEAD + f"import skimage\nskimage.structural_similarity({arguments})")).values()
+    assert [each.severity for each in found] == severities
+    assert all("multichannel=" in each.summary for each in found)
+    assert runs(env) == (severities != ["error"])
 
 
 def test_a_job_that_avoids_it_is_left_alone(env):

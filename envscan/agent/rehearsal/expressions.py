@@ -133,7 +133,7 @@ class Expressions(Stale):
         if is_real:
             return self.computed(operator.getitem, holder, key)
         self.index(holder, node)
-        return self.item_of(holder)
+        return self.returned_by(holder, "__getitem__") or self.item_of(holder)
 
     def _UnaryOp(self, node: "Any") -> Value:
         value = self.evaluate(node.operand)

@@ -118,7 +118,9 @@ class Handling(Raising):
 
     def _enter(self, manager: Value) -> Value:
         method = self.own_method(manager, "__enter__")
-        return self.call(method, values.Arguments()) if method else UNKNOWN
+        if method:
+            return self.call(method, values.Arguments())
+        return self.returned_by(manager, "__enter__") or UNKNOWN
 
     def _may_swallow(self, manager: Value, made_by: Value) -> bool:
         """Whether it is a context manager of the job's that has a handler, or answers for an exception."""

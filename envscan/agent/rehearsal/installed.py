@@ -8,7 +8,7 @@ import sys
 
 from envscan.agent import failures
 from envscan.agent.attempts import Attempts, Failed
-from envscan.agent.rehearsal import asking, forms, history, members, signatures, values
+from envscan.agent.rehearsal import asking, bodies, forms, history, members, signatures, values
 from envscan.agent.rehearsal.following import Following, marks_of
 from envscan.agent.rehearsal.leads import Leads
 from envscan.agent.rehearsal.members import loaded
@@ -102,7 +102,7 @@ class Installed(Following):
 
     def _strictness(self, row: "dict[str, Any]") -> "Failed | None":
         """How this release fails on a row of `stricter`, if it does."""
-        function = loaded(row["call"])
+        function = loaded(row.get("call", ""))
         try:
             if function:
                 self.attempts.run(lambda: function([0.0], **{row["keyword"]: row["value"]}))
@@ -112,10 +112,9 @@ class Installed(Following):
 
     def check_strictness(self, callee: Real, arguments: Arguments) -> None:
         """An option that this release refuses for a list, and may refuse for anything else."""
-        for row in (
-            self.tables["stricter"] if arguments.keywords and self.concerns_the_job(callee.thing) else ()
-        ):
-            is_given = arguments.keywords.get(row["keyword"], UNKNOWN).thing is row["value"]
+        rows = [row for row in self.tables["stricter"] if row.get("keyword") in arguments.keywords]
+        for row in rows if rows and self.concerns_the_job(callee.thing) else ():
+            is_given = arguments.keywords[row["keyword"]].thing is row["value"]
             failed = self._strictness(row) if is_given and callee.thing is loaded(row["call"]) else None
             data = arguments.first()
             if failed and (isinstance(data, values.Items) or values.is_constant(data)):
@@ -189,7 +188,7 @@ class Installed(Following):
         return None
 
     def _dropped_keyword(self, callee: "Any", function: "Any", given: Arguments) -> "dict[str, Any] | None":
-        """One that an earlier release named, and that is now refused behind **kwargs."""
+        """One that an earlier release named, and that **kwargs now refuses. One that it ignores is noted."""
         path = self.attempts.order["histories"].get(signatures.home_of(function).partition(".")[0])
         takes_any = given.keywords and function.__code__.co_flags & inspect.CO_VARKEYWORDS
         if not (path and takes_any and self.concerns_the_job(function)) or self.silence:
@@ -198,6 +197,12 @@ class Installed(Following):
         title = function.__qualname__.replace(".__init__", "").rpartition(".")[2]
         dropped = history.dropped_keywords(path).get(title, set()).intersection(given.keywords)
         for keyword in sorted(dropped.difference(*signatures.parameters(function))):
+            wrappers = signatures.unwrapped(callee)[1]
+            if bodies.ignores(function, keyword):
+                is_passed_on = all(signatures.passes_on(each, keyword) for each in wrappers)
+                if is_passed_on and self.in_own_code and values.truth(given.keywords[keyword]) is not False:
+                    self._is_ignored(function, keyword)
+                continue
             asked = getattr(given.first(), "kind", UNKNOWN).thing if is_constructor else callee
             if callable(asked) and (asked, keyword) not in self._refusals:
                 receiver = forms.of_value(given.first(), self.tables["stand_ins"]["objects"])
@@ -207,6 +212,13 @@ class Installed(Following):
                 error = facts["error"].partition(";")[0]  # a list of all that it takes may follow
                 return dict(failures.refusing(function, keyword), error=error, raised=facts["raised"])
         return None
+
+    def _is_ignored(self, function: "Any", keyword: str) -> None:
+        facts = dict(failures.describe(TypeError()), **failures.refusing(function, keyword))
+        facts.update(error="%s() ignores %s=" % (facts["owner"], keyword), raised=[], is_ignored=True)
+        self.suspects.add(keyword + "=")
+        with self.perhaps():
+            self.fail("call", values.name_of(function), Warning(), facts)
 
     def fail_as_in_a_fork(self, step: forms.Step, facts: "dict[str, Any]") -> None:
         """Once the whole job has been gone through."""
@@ -219,6 +231,7 @@ class Installed(Following):
                 each
                 for each in risks
                 if re.search(r"\b%s\b" % each["name"], facts["error"].partition("\n")[0])
+                or (each.get("is_ignored") and each["site"] == step.site)
             ]
             if settled and not facts.get("lacks"):  # reading knows whose it is
                 failure.update((key, settled[0].get(key, "")) for key in ("lacks", "holder", "owner", "name"))

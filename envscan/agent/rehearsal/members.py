@@ -125,7 +125,7 @@ def makes_names(kind: type, name: str, is_called: bool, plain: "list[Any]") -> b
             or any(_DYNAMIC & _words(one) for one in methods)
         ):
             return True
-    is_compiled = not isinstance(kind.__init__, types.FunctionType)  # type: ignore[misc]
+    is_compiled = not isinstance(_past_wrapper(kind.__init__), types.FunctionType)  # type: ignore[misc]
     return (
         (is_compiled or any(each in plain for each in kind.__mro__))
         and bool(kind.__dictoffset__)
@@ -133,8 +133,15 @@ def makes_names(kind: type, name: str, is_called: bool, plain: "list[Any]") -> b
     )
 
 
+def _past_wrapper(method: "Any") -> "Any":
+    """A decorator that is compiled may stand before Python's code."""
+    is_a_function = isinstance(method, types.FunctionType) or type(method).__name__.startswith("cython_f")
+    return getattr(method, "__wrapped__", method) if is_a_function else method
+
+
 def _words(function: "Any") -> "set[str]":
-    return set(function.__code__.co_names) if isinstance(function, types.FunctionType) else set()
+    functions = (each for each in (function, _past_wrapper(function)) if type(each) is types.FunctionType)
+    return {word for each in functions for word in each.__code__.co_names}
 
 
 def complaint(kind: type, name: str) -> "AttributeError | None":

@@ -6,7 +6,7 @@ import sys
 from functools import lru_cache
 
 from envscan.agent import failures
-from envscan.agent.rehearsal import history, members, signatures, values
+from envscan.agent.rehearsal import bodies, history, members, signatures, values
 from envscan.agent.rehearsal.calls import Calls
 from envscan.agent.rehearsal.state import matches
 from envscan.agent.rehearsal.values import UNKNOWN, Arguments, Bound, Class, Instance, Product, Real, Value
@@ -32,6 +32,18 @@ class Products(Calls):
 
     def item_of(self, holder: Value) -> Value:
         return holder if _is_nested(holder) else self.part_of(holder)
+
+    def returned_by(self, holder: Value, method: str) -> "Value | None":
+        """A method that Python calls on the job's object, if its source names each class that it returns."""
+        kind = holder.kind.thing if isinstance(holder, Instance) and self.in_own_code else object
+        known_by = getattr(holder, "known_by", "")
+        if not values.is_class(kind) or known_by not in ("constructor", "result") or kind in self.patched:
+            return None
+        kinds = bodies.classes_returned(kind, method, known_by == "constructor")
+        made = [self.instance_of(each, "result") for each in kinds]
+        if not kinds or UNKNOWN in made:
+            return None
+        return made[0] if len(kinds) == 1 else values.product(members.package_of(kinds[0]), kinds)
 
     def unnested(self, holder: Value, name: str) -> Value:
         """An array of objects, or one of them: only the one has a member that no array has."""
@@ -61,8 +73,13 @@ class Products(Calls):
         """As the job itself reads it."""
         if _is_nested(holder) and name in _SAME_ITEMS:
             return holder
-        if isinstance(holder, Product) and is_called and not holder.is_nested:
-            holder = self._narrowed(holder, name)
+        if isinstance(holder, Product) and not holder.is_nested:
+            able = [kind for kind in holder.kinds if self._may_have(kind, name, is_called)]
+            if holder.kinds and not (able or is_called):
+                self.lacks_member(holder.package, name, True)
+                return UNKNOWN
+            kinds = able or holder.kinds[:1]  # the only class that may have it; the first, if none may
+            holder = self.instance_of(kinds[0], "annotation") if len(kinds) == 1 else holder
         undecided = self.undecided_steps
         found = self.attribute(holder, name, is_called)
         if found is not UNKNOWN or undecided != self.undecided_steps:
@@ -84,18 +101,15 @@ class Products(Calls):
             with self.perhaps():
                 self.fail("name", "%s.%s" % (package, name), error, facts)
 
-    def _narrowed(self, holder: Product, name: str) -> Value:
-        """Of its classes, the only one that may have that method; the first, if none may."""
-        able = [
-            kind
-            for kind in holder.kinds
-            if hasattr(kind, name)
-            or members.makes_names(kind, name, True, [])
+    def _may_have(self, kind: type, name: str, is_called: bool) -> bool:
+        return (
+            hasattr(kind, name)
+            or name.startswith("__")
+            or any(each in self.patched for each in kind.__mro__)
+            or members.makes_names(kind, name, is_called, [])
             or members.is_redefined(kind, name)
             or members.may_be_given(kind, name, self.own_texts)
-        ]
-        kinds = able or holder.kinds[:1]
-        return self.instance_of(kinds[0], "annotation") if len(kinds) == 1 else holder
+        )
 
     def _is_nowhere(self, package: str, name: str) -> bool:
         """Another release has such a member, and now no class has: loaded, the job's, or the package's."""

@@ -81,7 +81,7 @@ class Trying:
         is_a_foundation = package in self.tables["foundations"]
         if isinstance(form, Part) and form.attribute:
             return self._has_changed(form.attribute) and forms.has_data(form)
-        if isinstance(form, Part) and (is_a_foundation or not isinstance(form.whole, Made)):
+        if isinstance(form, Part) and not _is_a_telling_item(form, is_a_foundation):
             return False
         method = getattr(getattr(form, "callee", None), "attribute", "")
         if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], method)):
@@ -191,6 +191,15 @@ class Trying:
             self.read += [each["read"]] if "read" in each else []
             return each.get("found")
         return None
+
+
+def _is_a_telling_item(form: Part, is_a_foundation: bool) -> bool:
+    """Of a result. A foundation's is mostly data, so there only `result[0][0]`, which counts on its form."""
+    whole = form.whole
+    if not is_a_foundation:
+        return isinstance(whole, Made)
+    is_by_number = type(getattr(form.key, "thing", None)) is int
+    return is_by_number and isinstance(whole, Part) and isinstance(whole.whole, Made)
 
 
 def _give_up(*_: "Any") -> None:

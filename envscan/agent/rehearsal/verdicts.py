@@ -61,11 +61,13 @@ class Verdict:
         keyword = _KEYWORD.search(self.text)
         if keyword:
             return self._refuses_keyword(next(filter(None, keyword.groups())))
-        says = [row["says"] for row in self.tables["stricter"]] + list(self.tables["demands"])
+        rows = (row for row in self.tables["stricter"] if "call" in row or self.is_exact)
+        says = [row["says"] for row in rows] + list(self.tables["demands"])
         is_told = re.search(self.tables["stand_ins"]["says_removed"], self.text)
         if is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says):
             return True
-        return self._refuses_a_choice() or self._refuses_no_data() or self._is_of_types()
+        is_misused = self._refuses_no_data() or self._misuses_python()
+        return is_misused or self._refuses_a_choice() or self._is_of_types()
 
     def told(self) -> "dict[str, Any]":
         """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
@@ -77,10 +79,21 @@ class Verdict:
         return dict(self.facts, lacks="arguments", holder=holder, owner=self.form.name.rpartition(".")[2])
 
     def is_about(self, words: "set[str]") -> bool:
-        """Whether it fails on a member that reading has suspected, and that such a class used to have."""
+        """Whether it fails on a member that reading has suspected, and that such a class used to have.
+
+        Or the function turns down the data's shape, now that it ignores a keyword: a word that ends in `=`.
+        """
+        if any(each.endswith("=") for each in words) and self._refuses_the_shape():
+            return True
         bases = {members.package_of(each) for each in self._classes()}.intersection(self.histories)
         is_dropped = any(self.name in history.dropped_members(self.histories[each]) for each in bases)
         return self.name in words and is_dropped
+
+    def _refuses_the_shape(self) -> bool:
+        is_deliberate = any(each["code"].startswith("raise") for each in self.facts["frames"][-1:])
+        is_its_own = len(self.frames) == 1 and is_deliberate
+        has_a_count = any(type(getattr(each, "thing", None)) is int for each in self.form.parts)
+        return bool(self.is_exact and is_its_own and _ABOUT_SIZE.search(self.text) and not has_a_count)
 
     def _classes(self) -> "list[type]":
         kinds = members.classes_called(self.facts.get("owner", ""))
@@ -185,6 +198,12 @@ class Verdict:
         may_be_no_result = "None" in self.text and forms.has_data(self.form)
         is_inside = set(map(_package, self.frames)).difference(self.tables["stand_ins"]["foundations"])
         return bool(self.is_exact and is_inside and (is_of_a_class or is_pythons) and not may_be_no_result)
+
+    def _misuses_python(self) -> bool:
+        """A constructor of Python's own library asserts that it is not called so."""
+        last = [frame for frame, _ in failures.frames_of(self.error)[-1:] if frame not in self.frames]
+        is_a_constructor = any(each.f_code.co_name == "__init__" for each in last)
+        return bool(self.frames) and is_a_constructor and type(self.error) is AssertionError
 
     def _refuses_no_data(self) -> bool:
         """A neighbour turns down a call that holds nothing but constants and its own objects."""

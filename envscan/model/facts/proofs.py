@@ -34,6 +34,7 @@ class Failure(NamedTuple):
     offered: tuple[str, ...] = ()  # names like it that are there
     variables: tuple[str, ...] = ()  # those of the job that were read, and whose value the error quotes
     bytecode: str = ""  # a file of it that cannot be loaded
+    is_ignored: bool = False  # the keyword is not refused, and has no effect; `error` only says so
 
     @property
     def tops(self) -> set[str]:

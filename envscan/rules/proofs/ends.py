@@ -1,6 +1,7 @@
 """The two ends of a failure: the package that asks for something, and the one that does not give it."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from envscan import knowledge
@@ -54,6 +55,11 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
     frames = [(copy, frame) for frame in failure.frames if (copy := owner_of(frame.module, snapshot))]
     subject = owner_of(failure.subject, snapshot)
     through = tuple(dict.fromkeys(filter(None, (subject, *(copy for copy, _ in frames)))))
+    for strict, *_ in _too_strict(failure, snapshot) if not failure.holder else ():
+        foundations = knowledge.load("proofs")["rehearsal"]["stand_ins"]["foundations"]
+        askers = [(copy, frame.place) for copy, frame in frames if copy.name not in foundations]
+        asker, place = askers[-1] if askers else (None, failure.site)
+        return Ends(asker, strict, place, through)
     provider = (
         owner_of(failure.holder, snapshot) if failure.holder else _last_resort(failure, through, snapshot)
     )
@@ -89,6 +95,16 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
     return Ends(through[-1], provider, frames[-1][1].place if frames else "", through)
 
 
+def _too_strict(failure: Failure, snapshot: Snapshot) -> Iterator[tuple[Distribution, str, str]]:
+    """The package whose release is known to raise this, the releases that do not, and what they accept."""
+    for row in knowledge.load("proofs")["rehearsal"]["stricter"]:
+        for name, specifier in row["lenient"].items() if row["says"] in failure.error else ():
+            copy = snapshot.installed().get(name)
+            is_in_use = "call" in row or (failure.kind == "call" and name in snapshot.proofs.loaded)
+            if copy and is_in_use and not admits(specifier, copy.version):
+                yield copy, specifier, f"{row['keyword']}={row['value']}" if "call" in row else "this"
+
+
 def _dropper_of(member: str, heir: Distribution, snapshot: Snapshot) -> Distribution | None:
     """A package does not lack its own member: its class has inherited that from a neighbour's until now."""
     required = (snapshot.installed().get(each.name) for each in heir.requires) if "_" in member else ()
@@ -109,7 +125,8 @@ def _last_resort(
     """The innermost package. If it is the only one, a neighbour that its message or its last line names."""
     if not through:
         return None
-    last = through[-1]
+    inner = (owner_of(frame.module, snapshot) for frame in reversed(failure.frames))
+    last = next(filter(None, inner), through[-1]) if failure.kind == "call" else through[-1]
     text = f"{failure.error.partition(':')[2]} {' '.join(frame.code for frame in failure.frames[-1:])}"
     words = {normalise(word) for word in re.findall(r"(?<![/\w.-])[A-Za-z][\w-]+", text)}
     words |= {module for module, alias in knowledge.load("imports")["aliases"].items() if alias in words}
@@ -172,11 +189,11 @@ def what_should_move(failure: Failure, ends: Ends, snapshot: Snapshot) -> tuple[
         is_known = copy or name.replace("-", "_") in owners.public_modules()
         if is_known and (copy is None or not admits(specifier, copy.version)):
             return (Install(name, specifier),), f"The error itself asks for {name}{specifier}."
-    for row in knowledge.load("proofs")["rehearsal"]["stricter"]:
-        for name, specifier in row["lenient"].items() if row["says"] in failure.error else ():
-            other_way = f"take a later {asker.name}" if asker and asker is not provider else "leave it out"
-            why = f"{name}{specifier} accepts {row['keyword']}={row['value']} here. Or {other_way}."
-            return (Install(name, specifier),), why
+    for copy, specifier, what in _too_strict(failure, snapshot):
+        other_way = f"take a later {asker.name}" if asker and asker is not provider else "change your code"
+        return (
+            Install(copy.name, specifier),
+        ), f"{copy.name}{specifier} accepts {what} here. Or {other_way}."
     if (backend := _backend_for(failure)) and backend not in installed:
         return (Install(backend),), f"It has no back end for this, and {backend} is one."
     pinned = snapshot.project.pin(provider.name) if provider else None

@@ -64,11 +64,12 @@ def _fault(failure: Failure, ends: Ends, snapshot: Snapshot) -> Fault:
     top = failure.subject.partition(".")[0]
     severity = _severity(failure, snapshot)
     prefix = f"{_sentence(failure.doing)} fails: " if failure.doing and is_absence else ""
-    outcome = f"{'it would raise' if failure.foretold else 'reproduced'}: {failure.error}"
+    how = "it would raise" if failure.foretold else "reproduced"
+    outcomes = () if failure.is_ignored else (f"{how}: {failure.error}",)
     return fault._replace(
         severity=severity,
         summary=prefix + fault.summary,
-        evidence=(*_places(failure, ends), *fault.evidence, *_hints(failure, ends), outcome),
+        evidence=(*_places(failure, ends), *fault.evidence, *_hints(failure, ends), *outcomes),
         steps=fault.steps if severity != "info" else (),
         modules=(top,) if owner_of(failure.subject, snapshot) else (),
         stops_import=failure.kind == "import" and top == failure.subject and failure.sure,
@@ -147,6 +148,9 @@ def _wording(failure: Failure, ends: Ends) -> tuple[str, str]:
     if failure.lacks == "member":
         member = f"{failure.owner}.{failure.name}" if failure.owner else f"an object's {failure.name}"
         return "attribute-missing", f"{who} uses {member}, which {holder} does not have"
+    if failure.is_ignored:
+        call = f"{who} calls {failure.owner} with {failure.name}=, which {holder} ignores"
+        return "arguments-refused", f"{call}, so the call may fail or give another result"
     if failure.lacks == "keyword":
         return (
             "arguments-refused",
