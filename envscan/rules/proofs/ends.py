@@ -56,8 +56,8 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
     subject = owner_of(failure.subject, snapshot)
     through = tuple(dict.fromkeys(filter(None, (subject, *(copy for copy, _ in frames)))))
     for strict, *_ in _too_strict(failure, snapshot) if not failure.holder else ():
-        foundations = knowledge.load("proofs")["rehearsal"]["stand_ins"]["foundations"]
-        askers = [(copy, frame.place) for copy, frame in frames if copy.name not in foundations]
+        # NumPy may be the one that raises, on what the strict package has made.
+        askers = [(copy, frame.place) for copy, frame in frames if copy.name not in (strict.name, "numpy")]
         asker, place = askers[-1] if askers else (None, failure.site)
         return Ends(asker, strict, place, through)
     provider = (
