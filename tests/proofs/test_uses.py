@@ -1,6 +1,8 @@
 """Everyday operations: when one is run, and how grave its failure is."""
 
 import ast
+import re
+from collections import Counter
 
 import pytest
 
@@ -87,12 +89,84 @@ def test_a_missing_back_end_is_installed(env, scan, error, wanted):
     assert finding.fix.commands[-1].endswith(wanted)
 
 
+def every_use():
+    return uses.of(
+        {module for name in knowledge.names_in("uses") for module in knowledge.load(f"uses/{name}")}
+    )
+
+
 def test_the_operations_are_well_formed():
-    modules = {module for name in knowledge.names_in("uses") for module in knowledge.load(f"uses/{name}")}
-    assert len(modules) >= 100
-    for use in uses.of(modules):
+    rows = every_use()
+    assert len({use["module"] for use in rows}) >= 140
+    assert len({(use["module"], use["title"]) for use in rows}) == len(rows)
+    for use in rows:
         assert set(use) == set(
             "module title calls when after unless with essential slow backend code".split()
         )
         assert use["calls"] or use["essential"], use
         ast.parse(use["code"], feature_version=(3, 6))
+        for sign in use["when"], *use["after"]:
+            re.compile(sign)
+
+
+def test_no_two_operations_name_the_same_file():
+    """They run side by side in one folder, where one would read what another has half written."""
+    path = r'"(\w+\.(?:wav|png|parquet|xlsx|h5|txt|json|csv|onnx|tar|mp4|safetensors|pt))"|"(\w+)/'
+    folder = r'(?:_pretrained|mkdir|Arguments|Config|Writer|Logger)\("([\w.]+)"[,)]'
+    named = Counter(
+        name
+        for use in every_use()
+        for name in {"".join(each) for each in re.findall(f"{path}|{folder}", use["code"])}
+    )
+    assert [name for name, count in named.items() if count > 1] == []
+
+
+@pytest.mark.parametrize(
+    ("title", "call", "near_miss"),
+    [
+        (
+            "finding the summarization pipeline",
+            'pipeline("summarization")',
+            'pipeline(model="summarization")',
+        ),
+        (
+            "loading a model with a device map",
+            'f(device_map="auto")',
+            'f(device_map="auto" if gpu else None)',
+        ),
+        (
+            "resuming a Trainer from a checkpoint",
+            "f(resume_from_checkpoint=True)",
+            "f(resume_from_checkpoint=x)",
+        ),
+        (
+            "setting up reports to TensorBoard",
+            'f(report_to=["tensorboard"])',
+            'f(report_to=["tensorboard"] * x)',
+        ),
+        ("streaming a data set", "f(streaming=True)", "f(streaming=False)"),
+        ("loading the accuracy metric", 'load("f1")', 'load("me/f1")'),
+        ("preparing to compile", "compile(model)", "compile(model, disable=True)"),
+        ("shifting an image's hue", "ColorJitter(0.4, 0.4, 0.4, 0.1)", "ColorJitter(0.4, 0.4, 0.4, 0.0)"),
+        ("shifting an image's hue", "ColorJitter(hue=.1)", "ColorJitter(0.4, 0.4, 0.4)"),
+        ("writing a GIF at a frame rate", 'f("a.gif", x, fps=2)', 'f("a.gif", x, duration=2)'),
+        ("drawing labelled boxes", "f(labels=names)", "f(labels = None)"),
+    ],
+)
+def test_an_operation_applies_only_with_the_options_that_lead_to_it(title, call, near_miss):
+    [when] = [use["when"] for use in every_use() if use["title"] == title]
+    assert (bool(re.search(when, call)), bool(re.search(when, near_miss))) == (True, False)
+
+
+@pytest.mark.parametrize(("between", "status"), [("", 1), ("model.ir_version = 9", 0)])
+def test_a_runtime_must_load_what_onnx_makes_unless_the_job_sets_the_version(env, between, status):
+    helper = "def make_model(*_, **__): return __import__('onnx').Model()\n" + "".join(
+        f"def make_{each}(*_): pass\n" for each in ("tensor_value_info", "graph", "node", "opsetid")
+    )
+    onnx = "class TensorProto: FLOAT = 1\nclass Model:\n    def SerializeToString(self): return b'11'\n"
+    runtime = "class InferenceSession:\n    def __init__(self, model, **_): 1 / (int(model) - 11)\n"
+    env.install("onnx", "1.18.0", {"onnx/__init__.py": onnx, "onnx/helper.py": helper})
+    env.install("onnxruntime", "1.20.1", {"onnxruntime/__init__.py": runtime})
+    job = f"import onnx.helper, onnxruntime\nmodel = onnx.helper.make_model()\n{between}\n"
+    write(env.project / "job.py", job + "onnxruntime.InferenceSession(model.SerializeToString())\n")
+    assert env.scan(scripts=[env.project / "job.py"]).exit_code == status
