@@ -8,10 +8,12 @@ import gc
 import os
 import re
 import sys
+import tempfile
 
 from envscan.agent import bytecode, forks
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import rehearse
+from envscan.agent.rehearsal.attributes import by_a_shim
 from envscan.agent.rehearsal.members import is_standard
 from envscan.agent.rehearsal.state import matches
 
@@ -87,6 +89,8 @@ def _reached(
         return None
     if any(matches(call.names, use["unless"]) for call in job.calls):
         return None
+    if any(word in text for word in use["unless_spelled"] for text in job.own_texts):
+        return None
     told = [" ".join(call.names + [call.text]) for call in job.calls] if use["after"] else []
     if not all(any(re.search(sign, each) for each in told) for sign in use["after"]):
         return None
@@ -104,6 +108,7 @@ def _reached(
 
 def _use(attempts: Attempts, use: "dict[str, Any]") -> "dict[str, Any]":
     """Empty where the operation itself does not suit this release."""
+    os.chdir(tempfile.mkdtemp(dir=attempts.order["scratch"]))  # others run beside it, and write files too
     try:
         attempts.run_code(use["code"], given=use.get("given", []), held=use.get("held", []))
     except Failed as failed:
@@ -121,7 +126,8 @@ def _use(attempts: Attempts, use: "dict[str, Any]") -> "dict[str, Any]":
             frame["module"].partition(".")[0] == failed.facts["holder"].partition(".")[0]
             for frame in failed.facts["frames"]
         )
-        facts = dict(failed.facts, excuse=failed.excuse or attempts.by_nature(failed.facts))
+        excuse = failed.excuse or attempts.by_nature(failed.facts) or by_a_shim(failed.error)
+        facts = dict(failed.facts, excuse=excuse)
         facts = facts if is_the_packages and not (is_own_name or is_own_call) else {}
         return dict(facts, read=[attempts.read(True)])
     return {"passed": True, "read": [attempts.read()]}

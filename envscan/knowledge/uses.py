@@ -10,6 +10,7 @@ _DEFAULTS = {
     "when": "",
     "after": [],
     "unless": [],
+    "unless_spelled": [],
     "with": [],
     "essential": False,
     "slow": False,

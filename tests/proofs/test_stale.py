@@ -115,6 +115,14 @@ def test_an_unknown_object_that_has_the_member_is_no_error(env):
     assert runs(env)
 
 
+@pytest.mark.parametrize(("member", "is_said"), [("iteritems", False), ("items", True)])
+def test_a_neighbour_that_is_not_loaded_yet_is_read(env, member, is_said):
+    env.install("pandas", "2.2.3", {"pandas/__init__.py": f"class Column:\n    def {member}(self): pass\n"})
+    late = "import os\ndef walk(column):\n    if os.getenv('FANCY'):\n        column.iteritems()\n"
+    env.install("app", "1.0", {"app.py": late + "def make():\n    import pandas\n"}, requires=["pandas"])
+    assert bool(problems(job(env, "import app\napp.walk(eval('0'))\n"))) == is_said
+
+
 def test_a_package_may_bring_the_member_back(env):
     install(env, "def mend(): pandas.Column.iteritems = pandas.Column.items\n")
     assert not problems(job(env, "import app\napp.mend()\napp.summary(True)\n"))

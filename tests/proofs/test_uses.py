@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 
 import pytest
 
@@ -59,6 +58,10 @@ HOLDS_A_BOX = {"calls": ["sound.Box.play"], "code": "import sound\nif held[-1] i
         ("sound.Box([sound.Box()]).play()", HOLDS_A_BOX, [("error", BLAMED)]),
         ("sound.Box([sound.Box(), sys.argv[0]]).play()", HOLDS_A_BOX, []),
         ("sound.save()", {"with": ["absent"]}, []),
+        ("sound.Box.form = 1\nsound.save()", {"unless_spelled": ["form"]}, []),
+        ("sound.save()", {"unless_spelled": ["form"]}, [("error", BLAMED)]),
+        ("sound.save = lambda: 0\nsound.other()", {"calls": ["sound.other"]}, []),
+        ("sound.other = lambda: 0\nsound.save()", {}, [("error", BLAMED)]),
         ("sound.save()", {"code": "import sound\nsound.store()"}, []),
         (None, {}, []),
         (None, {"essential": True}, [("error", BLAMED)]),
@@ -101,7 +104,7 @@ def test_the_operations_are_well_formed():
     assert len({(use["module"], use["title"]) for use in rows}) == len(rows)
     for use in rows:
         assert set(use) == set(
-            "module title calls when after unless with essential slow backend code".split()
+            "module title calls when after unless unless_spelled with essential slow backend code".split()
         )
         assert use["calls"] or use["essential"], use
         ast.parse(use["code"], feature_version=(3, 6))
@@ -109,16 +112,9 @@ def test_the_operations_are_well_formed():
             re.compile(sign)
 
 
-def test_no_two_operations_name_the_same_file():
-    """They run side by side in one folder, where one would read what another has half written."""
-    path = r'"(\w+\.(?:wav|png|parquet|xlsx|h5|txt|json|csv|onnx|tar|mp4|safetensors|pt))"|"(\w+)/'
-    folder = r'(?:_pretrained|mkdir|Arguments|Config|Writer|Logger)\("([\w.]+)"[,)]'
-    named = Counter(
-        name
-        for use in every_use()
-        for name in {"".join(each) for each in re.findall(f"{path}|{folder}", use["code"])}
-    )
-    assert [name for name, count in named.items() if count > 1] == []
+def test_an_operation_has_a_folder_of_its_own(scan):
+    code = "import os, sound\nif os.getcwd() == os.path.expanduser('~') or os.listdir(): sound.save()"
+    assert scan("sound.save()", {"code": code}) == []
 
 
 @pytest.mark.parametrize(

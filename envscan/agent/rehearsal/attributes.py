@@ -6,6 +6,7 @@ import importlib.util
 import os
 import re
 import sys
+import traceback
 import types
 import warnings
 from functools import lru_cache
@@ -362,6 +363,13 @@ def _taking_anything(function: "Any") -> "Any":
         return function(*arguments, **options)
 
     return replaced
+
+
+def by_a_shim(error: BaseException) -> str:
+    """An excuse, if it was raised under a function in whose place the job has put its own."""
+    stand_in = _taking_anything(None).__code__
+    frames = (frame for each in failures.chain(error) for frame, _ in traceback.walk_tb(each.__traceback__))
+    return "it depends on a shim of the job's" if any(each.f_code is stand_in for each in frames) else ""
 
 
 def quietly(function: "Any", *arguments: "Any") -> "Any":

@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from functools import lru_cache
+from importlib.machinery import PathFinder
 
 from envscan.agent import failures
 from envscan.agent.rehearsal import bodies, history, members, signatures, values
@@ -144,8 +145,11 @@ def _package_of(holder: Value) -> str:
 
 
 def _sources(package: str) -> "list[str]":
+    """Also of a package that is only imported inside a function, and so not yet."""
     found: "list[str]" = []
-    for root in getattr(sys.modules.get(package), "__path__", ()):
+    spec = None if package in sys.modules else PathFinder.find_spec(package)
+    unloaded = (spec and spec.submodule_search_locations) or ()
+    for root in getattr(sys.modules.get(package), "__path__", unloaded):
         for folder, inner, files in os.walk(root):
             inner[:] = [each for each in inner if each not in ("tests", "__pycache__")]
             found += [os.path.join(folder, each) for each in files if each.endswith((".py", ".pyi"))]
