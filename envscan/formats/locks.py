@@ -89,7 +89,9 @@ def uv(
             for edge in items(_parts(row).get(part), dict):
                 if _holds(edge.get("marker"), markers, chosen):
                     needs.append(str(edge.get("name")))
-                    for other in by_name.get(needs[-1], ()):
+                    if needs[-1] not in by_name:
+                        raise ValueError(f"it has no entry for {needs[-1]}, which {row.get('name')} needs")
+                    for other in by_name[needs[-1]]:
                         if all(edge[key] == other.get(key) for key in ("version", "source") if key in edge):
                             queue += [(other, each) for each in ("", *items(edge.get("extra"), str))]
         return found

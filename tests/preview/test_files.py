@@ -207,11 +207,22 @@ def test_bad_input_names_its_line_or_cause(preview, text, message):
     assert message in answer.err
 
 
-@pytest.mark.parametrize("name", ["uv.lock", "poetry.lock", "pylock.toml"])
-@pytest.mark.parametrize("text", ["", '[[package]]\nname = "app"\nversion = "1.0"\n'])
-def test_a_lock_that_its_tool_would_refuse_is_no_ok(preview, name, text):
+OWN_ROW = '[[package]]\nname = "me"\nsource = { virtual = "." }\ndependencies = [{ name = "six" }]\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("uv.lock", "version = 1\n", "empty or cut short"),
+        ("uv.lock", f"version = 1\n{OWN_ROW}", "no entry for six"),
+        ("poetry.lock", "", "empty or cut short"),
+        ("poetry.lock", OWN_ROW, "empty or cut short"),
+        ("pylock.toml", 'lock-version = "1.0"\n', "empty or cut short"),
+    ],
+)
+def test_a_lock_that_its_tool_would_refuse_is_no_ok(preview, name, text, cause):
     answer = preview(text=text, name=name)
-    assert (answer.status, "empty or cut short" in answer.err) == (2, True)
+    assert (answer.status, cause in answer.err) == (2, True)
 
 
 def test_an_index_that_is_down_gives_no_verdict_unless_it_answered_before(shelf, preview):

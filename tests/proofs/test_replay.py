@@ -83,6 +83,23 @@ def test_nor_one_whose_bytecode_has_been_cut_short(env, scan):
     assert scan("import app\napp.train(rate=2)\n").exit_code == 0
 
 
+@pytest.mark.parametrize("minor", [6, 11])
+@pytest.mark.parametrize("is_own", [False, True])
+def test_cut_bytecode_comes_and_goes_for_a_repeated_scan(tmp_path, monkeypatch, minor, is_own):
+    monkeypatch.setattr(inputs, "SETTLE_NS", 0)
+    env = Env(tmp_path, pythons.python(minor) or pytest.skip(f"no Python 3.{minor}"))
+    (env.home / ".cache").mkdir()
+    for name, text in FILES.items():
+        write((env.project if is_own else env.site) / name, text)
+    write(script := env.project / "job.py", "import app\n")
+    write_bytecode(env, "app")
+    assert env.scan(scripts=[script]).exit_code == 0
+    cut_bytecode(env, "core")
+    [finding] = problems(env.scan(scripts=[script])).values()
+    env.run("sh", "-c", "\n".join(finding.fix.commands))
+    assert (finding.severity, env.scan(scripts=[script]).exit_code) == ("error", 0)
+
+
 def test_nor_where_the_script_is_too_fresh_to_be_remembered(env, scan, monkeypatch):
     assert scan("import app\napp.train(1)\n").exit_code == 0
     CHANGES["in place"](env.site)

@@ -98,6 +98,13 @@ def test_what_a_foundation_has_come_to_refuse_counts_for_data_of_a_known_form(en
     assert not is_known or "<3" in only(report).fix.commands[-1]
 
 
+def test_nor_for_a_table_whose_columns_differ_in_type(env):
+    env.install("pandas", "3.0.0", {"pandas/__init__.py": "def __getattr__(_): raise AttributeError"})
+    assert not problems(
+        job(env, HEAD + "import pandas\napp.Model('view').fit([[1, 0.5], [2, 0.1], [3, 0.3]])")
+    )
+
+
 SKIMAGE = """
 def structural_similarity(a, channel_axis=None, **kwargs):
     if channel_axis:
@@ -113,6 +120,8 @@ def structural_similarity(a, channel_axis=None, **kwargs):
     ("arguments", "more", "severities"),
     [
         ("rows, multichannel=True", "", ["error"]),
+        ("rows, multichannel=True, data_range=255", "", ["error"]),
+        ("rows, multichannel=True, win=0.5", "", ["warning"]),
         ("rows * 3, multichannel=True", "", ["warning"]),
         ("rows * 3, multichannel=False", "", []),
         ("rows * 3, multichannel=True", "    print(kwargs)", []),

@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 import warnings
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal.state import Frame, State
@@ -17,6 +17,16 @@ if MYPY:
     from typing import Any
 
 _DEEPEST = 60  # files and calls inside one another
+
+
+class _BytecodeReader(SourceFileLoader):
+    """Its `get_code` fails where Python's would on damaged bytecode, and compiles and writes nothing."""
+
+    def source_to_code(self, *_: "Any", **__: "Any") -> "Any":  # type: ignore[override]
+        return None
+
+    def set_data(self, *_: "Any", **__: "Any") -> None:
+        pass
 
 
 class Importing(State):
@@ -158,6 +168,8 @@ class Importing(State):
         if spec.has_location:
             was_sure = self.is_sure
             try:
+                if os.access(spec.origin, os.R_OK):  # or reading has reported it
+                    self.attempt("import", name, _BytecodeReader(name, spec.origin).get_code, name)
                 self.run_file(spec.origin, name, module)
             except BaseException:
                 was_sure = False

@@ -208,6 +208,8 @@ class StandIns:
         if forms.is_a_table(form) and not is_option:
             numbers = [each.thing for each in form.walk() if isinstance(each, Constant)]
             are_whole = all(type(each) is int for each in numbers)
+            if not are_whole and len(shape) == 2 and _has_a_whole_column(form):
+                self.guessed.add(form)  # a frame would keep its type, where the stand-in has only one
             levels = min(len(set(numbers)), _LARGEST_COUNT) if are_whole else 0
             return _nested(tuple(map(self._size, shape)), levels, iter(range(self.turn, sys.maxsize)))
         inner = None if is_option else _REQUIRED
@@ -288,6 +290,11 @@ def _expanded(code: str, parts: "tuple[tuple[str, str], ...]") -> str:
 def _richness(data: "Any") -> "tuple[bool, int, bool]":
     """An operator's result has its operands' labels, their most dimensions, and their fractions."""
     return hasattr(data, "index"), len(data.shape), "float" in str(getattr(data, "dtype", ""))
+
+
+def _has_a_whole_column(table: Row) -> bool:
+    columns = zip(*(row.parts for row in table.parts))
+    return any(all(type(getattr(each, "thing", None)) is int for each in column) for column in columns)
 
 
 def _nested(shape: "tuple[int, ...]", levels: int, counter: "Any") -> "Any":

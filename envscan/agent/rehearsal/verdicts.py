@@ -92,8 +92,11 @@ class Verdict:
     def _refuses_the_shape(self) -> bool:
         is_deliberate = any(each["code"].startswith("raise") for each in self.facts["frames"][-1:])
         is_its_own = len(self.frames) == 1 and is_deliberate
-        has_a_count = any(type(getattr(each, "thing", None)) is int for each in self.form.parts)
-        return bool(self.is_exact and is_its_own and _ABOUT_SIZE.search(self.text) and not has_a_count)
+        # The stand-in for a number may ask for more room than the job's, unless it is a range of values.
+        ranges = [each for name, each in getattr(self.form, "keywords", {}).items() if "range" in name]
+        given = (getattr(each, "thing", None) for each in self.form.parts if each not in ranges)
+        has_a_size = any(type(each) in (int, float) for each in given)
+        return bool(self.is_exact and is_its_own and _ABOUT_SIZE.search(self.text) and not has_a_size)
 
     def _classes(self) -> "list[type]":
         kinds = members.classes_called(self.facts.get("owner", ""))

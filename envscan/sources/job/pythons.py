@@ -55,7 +55,11 @@ def start(shell: Shell, python: str, arguments: Sequence[str]) -> Status:
     # Before Python 3.11, no variable keeps the script's folder off the path.
     flags = ["-I"] if "I" in call.flags else []
     flags += [f"-X{option}" for option in call.options if option.startswith("frozen_modules")]
-    launch = launch._replace(variables=_as_variables(call.flags, launch.variables), python_flags=tuple(flags))
+    variables = _as_variables(call.flags, launch.variables)
+    for name, _, value in (option.partition("=") for option in call.options):
+        if name == "pycache_prefix" and not why_unknown(value):
+            variables["PYTHONPYCACHEPREFIX"] = plain(value)
+    launch = launch._replace(variables=variables, python_flags=tuple(flags))
     script = next((word for word in call.arguments if word.endswith(".py")), "")
     if script and os.path.basename(subject) in knowledge.load("wrappers")["runners"]:
         launch = launch._replace(require=(subject,) if call.mode == "module" else ())
@@ -105,7 +109,7 @@ def _doubt(shell: Shell, python: str) -> str:
     return ""
 
 
-def _as_variables(flags: str, inherited: Mapping[str, str]) -> Mapping[str, str]:
+def _as_variables(flags: str, inherited: Mapping[str, str]) -> dict[str, str]:
     """The variables under which a plain start finds what a start with `flags` does."""
     variables = dict(inherited)
     if "E" in flags or "I" in flags:

@@ -27,9 +27,9 @@ from envscan.sources.python.wanted import ENCODINGS
 MAX_BYTES = 16 << 20
 MOST_LINES = 3000  # that name a package
 _IN_EVERY_LOCK: Mapping[locks.Tool | None, str] = {
-    "uv": "version",
+    "uv": "package",
     "poetry": "metadata",
-    "pylock": "lock-version",
+    "pylock": "packages",
 }
 MOST_FILES = 100
 _WITHOUT_EFFECT = ("--trusted-host", "--require-hashes", "--use-feature", "--no-binary", "--hash")

@@ -9,13 +9,14 @@ from collections.abc import Collection
 
 from envscan.model.facts.interpreter import Interpreter
 from envscan.model.facts.snapshot import Snapshot
+from envscan.model.versions import numbers
 from envscan.sources.proofs.means import Means
 from envscan.system.inputs import Inputs
 
 
-def folder_for(sources: str, inputs: Inputs) -> str:
+def folder_for(sources: str, inputs: Inputs, python: Interpreter) -> str:
     """Where Python keeps the bytecode of a folder of sources."""
-    if prefix := inputs.variable("PYTHONPYCACHEPREFIX"):
+    if (prefix := inputs.variable("PYTHONPYCACHEPREFIX")) and numbers(python.version) >= (3, 8):
         return inputs.absolute(prefix) + os.path.splitdrive(sources)[1]
     return os.path.join(sources, "__pycache__")
 

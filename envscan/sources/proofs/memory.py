@@ -71,10 +71,10 @@ class Memory:
         return None
 
     def _holds(self, task: Task, name: str, rows: Sequence[tuple[str, Stamp]]) -> bool:
-        rewritten = set()
+        rewritten, failures = set(), self._answers[name][0]["failures"]
         for item, stamp in rows:
             if stamp is UNSETTLED or self._stamp(_at(task, item)) != stamp:
-                if not item.startswith(_BYTECODE):
+                if not item.startswith(_BYTECODE) or any(each.get("bytecode") for each in failures):
                     return False
                 rewritten.add(_at(task, item).removeprefix(_BYTECODE))
         if rewritten:
@@ -166,10 +166,10 @@ class Memory:
         for each in read["modules"]:
             yield from (f"module {os.path.join(folder, each)}" for folder in ("", *task.folders))
         yield from (f"variable {each}" for each in read["variables"])
-        installed = tuple(os.path.join(each, "") for each in self._installed)
-        sources = (each for each in read["files"] if each.endswith(".py") and each.startswith(installed))
+        modules = set(read["files"]) - {task.order.get("script")}
+        sources = (each for each in modules if each.endswith(".py") and os.path.isabs(each))
         for folder in set(map(os.path.dirname, sources)):
-            yield _BYTECODE + bytecode.folder_for(folder, self._inputs)
+            yield _BYTECODE + bytecode.folder_for(folder, self._inputs, self._python)
         # The loader takes a library from the folder of the one that needs it.
         libraries = (
             each for each in read["files"] if ".so" in each and each.startswith(self._inputs.installation)

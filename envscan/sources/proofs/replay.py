@@ -39,7 +39,7 @@ def lent(store: Cache, inputs: Inputs, python: Interpreter, scratch: str, of_job
     own_key, installed_key = f"agents {agents} {compiler}", f"code {installed} {compiler}"
     own: dict[str, Code] = _load(store, own_key)
     kept: dict[str, tuple[Stamp, Code]] = _load(store, installed_key) if of_job else {}
-    kept = {path: each for path, each in kept.items() if each[0] == _stamp(inputs, path)}
+    kept = {path: each for path, each in kept.items() if each[0] == _stamp(inputs, python, path)}
     statuses, listings = inputs.seen_in(installed if of_job else ())
     answers = {
         "folders": (agents, *installed),
@@ -56,18 +56,17 @@ def lent(store: Cache, inputs: Inputs, python: Interpreter, scratch: str, of_job
     recorded = dict(_recorded(Path(scratch, RECORDED)))
     if new_own := {path: code for path, code in recorded.items() if path.startswith(agents)}:
         store.put_bytes(own_key, marshal.dumps(own | new_own))
-    stamped = ((path, _stamp(inputs, path)) for path in recorded if path not in new_own)
+    stamped = ((path, _stamp(inputs, python, path)) for path in recorded if path not in new_own)
     new = {path: (stamp, recorded[path]) for path, stamp in stamped if stamp is not UNSETTLED}
     if len(new) >= min(_WORTH_KEEPING, len(kept) + 1):
         store.put_bytes(installed_key, marshal.dumps(_within_limit(new | kept)))
 
 
-def _stamp(inputs: Inputs, source: str) -> Stamp:
+def _stamp(inputs: Inputs, python: Interpreter, source: str) -> Stamp:
     """Of its bytecode too, from which the job would take that code."""
-    both = [
-        inputs.last_stamp(each) for each in (source, bytecode.folder_for(os.path.dirname(source), inputs))
-    ]
-    return UNSETTLED if UNSETTLED in both else hash(tuple(both))
+    folder = bytecode.folder_for(os.path.dirname(source), inputs, python)
+    both = inputs.last_stamp(source), inputs.last_stamp(folder)
+    return UNSETTLED if UNSETTLED in both else hash(both)
 
 
 def _load(store: Cache, key: str) -> dict[str, Any]:
