@@ -88,7 +88,8 @@ class Watch:
         self.files.update(map(_absolute, taken))
         files = {path for path in self.files | loaded | _mapped_files() if not path.startswith(self._scratch)}
         read = {
-            "files": [path for path in files if with_bytecode or not _is_bytecode(path)],
+            "files": [path for path in files if not _is_bytecode(path)],
+            "bytecode": list(filter(_is_bytecode, files)) if with_bytecode else [],
             "folders": list(self.folders),
             "modules": list(self.modules),
             "variables": list(self.variables),

@@ -123,3 +123,19 @@ def test_the_bytecode_that_a_job_writes_counts_only_where_it_is_cut_short(env, p
     assert proved(**scope)
     assert proved.status == 1
     assert "marshal data too short" in env.run(env.python, "-c", "import app").stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "status"),
+    [
+        ("def fit(rows):\n    if rows is None:\n        other.gone()\n", 0),
+        ("open(__file__ + '.log', 'w')\nfit = len\n", 0),
+        ("def fit(rows):\n    other.gone()\n", 1),
+    ],
+)
+def test_new_bytecode_repeats_only_a_proof_that_it_may_have_failed(env, proved, source, status):
+    env.install("app", files={"app/__init__.py": f"import other\n{source}"}, requires=["other"])
+    write(script := env.project / "job.py", "import app\napp.fit(eval('[1]'))\n")
+    assert (len(proved(scripts=[script])), proved.status) == (1, status)
+    write_bytecode(env, "app")
+    assert (len(proved(scripts=[script])), proved.status) == (status, status)

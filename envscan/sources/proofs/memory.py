@@ -34,7 +34,7 @@ _OWN_FOLDER = "\0"  # in an item, for the folder in which the job starts
 _BYTECODE = "bytecode "  # begins an item whose change need not mean another proof
 _LOADER_FILES = ("/etc/ld.so.cache", "/etc/ld.so.preload")
 
-Read = Mapping[str, Sequence[str]]  # an agent's list of files, folders, modules and variables
+Read = Mapping[str, Sequence[str]]  # an agent's list of files, bytecode, folders, modules and variables
 
 
 class Memory:
@@ -87,10 +87,12 @@ class Memory:
             answer, bits = self._answers[name]
             self._new[name] = answer, [(item, self._stamp(_at(task, item))) for item, _ in self._marked(bits)]
 
-    def note(self, task: Task, answer: Any, reads: Iterable[Read]) -> None:
+    def note(self, task: Task, answer: Any, reads: Sequence[Read]) -> None:
         if not self._store.enabled:
             return
         items = {"start-up", *(item for read in reads for item in self._items(task, read))}
+        if any(map(_may_rest_on_bytecode, answer["failures"])):  # else the job's first run would undo it
+            items.update(f"file {each}" for read in reads for each in read["bytecode"])
         unsettled = [item for item in items if self._stamp(item) is UNSETTLED]  # a replay rests on each stamp
         if any(not item.startswith(_BYTECODE) for item in unsettled):
             self._inputs.unsettle()
@@ -241,6 +243,10 @@ def _name(*parts: object) -> str:
 def _is_a_packages_risk(failure: Mapping[str, Any]) -> bool:
     """On a branch of installed code that may not be taken. Most large jobs have one."""
     return bool(failure.get("frames")) and failure.get("sure") is False and not failure["excuse"]
+
+
+def _may_rest_on_bytecode(failure: Mapping[str, Any]) -> bool:
+    return bool(failure.get("bytecode")) or not (failure.get("excuse") or _is_a_packages_risk(failure))
 
 
 def _at(task: Task, item: str) -> str:
