@@ -41,7 +41,7 @@ def main(default_python: str | None = None) -> int:
 
         from envscan.system import own_imports
 
-        own_imports.use_fewer_file_calls()
+        own_imports.use_fewer_file_calls(from_cache={"--no-cache", "--node-only"}.isdisjoint(sys.argv))
         from envscan import cli
 
         status = cli.main(sys.argv[1:], default_python, may_fork=True)

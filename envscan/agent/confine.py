@@ -1,7 +1,7 @@
 """`python confine.py COMMAND...`: give up the network and all writes but those here, then run it.
 
-It runs on Linux in envscan's own Python, so the target's start-up hooks are confined too. Nothing here needs
-root. Each means that the kernel lacks is left out, and ENVSCAN_CONFINED_BY lists those that hold.
+It runs on Linux in envscan's own Python, or in a fork of it, so the target's start-up hooks are confined too.
+Nothing needs root. Each means that the kernel lacks is left out; ENVSCAN_CONFINED_BY lists those that hold.
 The command's other variables are those of this process that begin with JOB_.
 The constants are those of Linux's uapi headers: sched.h, mount.h, landlock.h, seccomp.h, filter.h, audit.h.
 """
@@ -110,16 +110,15 @@ writable = list(HARMLESS_DEVICES)
 MEANS = {"read-only mounts": mount_read_only, "Landlock": landlock, "seccomp": seccomp}
 
 
-def main() -> None:
+def become(command: "list[str]", variables: "dict[bytes, bytes]") -> None:
     held = []
     for name, apply in MEANS.items():
         try:
             held += [name] if apply(os.getcwd()) else []
         except OSError:  # contextlib would double the files that this script reads
             continue
-    variables = {name[4:]: value for name, value in os.environb.items() if name.startswith(b"JOB_")}
-    os.execve(sys.argv[1], sys.argv[1:], variables | {b"ENVSCAN_CONFINED_BY": ",".join(held).encode()})
+    os.execve(command[0], command, variables | {b"ENVSCAN_CONFINED_BY": ",".join(held).encode()})
 
 
 if __name__ == "__main__":
-    main()
+    become(sys.argv[1:], {name[4:]: value for name, value in os.environb.items() if name.startswith(b"JOB_")})

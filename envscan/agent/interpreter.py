@@ -45,7 +45,7 @@ def describe() -> "dict[str, Any]":
     frozen = getattr(_imp, "_frozen_module_names", sys.modules.keys)()
     here = os.path.dirname(os.path.abspath(__file__))
     path = [entry for entry in sys.path if isinstance(entry, str)]
-    starts_in_folder = bool(path) and os.path.realpath(path[0]) == os.path.realpath(here)
+    starts_in_folder = bool(path) and (path[0] == here or os.path.realpath(path[0]) == os.path.realpath(here))
     if hasattr(os, "uname"):
         system, machine = os.uname()[0], os.uname()[4]
     else:

@@ -5,11 +5,11 @@ a scan compares their stamps as it would those of a remembered proof.
 """
 
 import errno
+import io
 import marshal
 import os
 import sys
 import zlib
-from importlib.machinery import SourceFileLoader
 
 MYPY = False
 if MYPY:
@@ -17,6 +17,7 @@ if MYPY:
 
 LENT, RECORDED = ".replay-lent", ".replay-recorded"  # in the scratch folder
 FORMAT = 4  # of marshal, which both Pythons read
+CONTENT = "\0"  # after a path, for the file's bytes rather than its code
 _PLATFORMS_OWN = {"st_blksize", "st_blocks", "st_flags", "st_file_attributes"}.intersection(
     dir(os.stat_result)
 )
@@ -38,34 +39,54 @@ class Replay:
             self._to_record = ()
         else:
             _codes.update(lent["codes"])
-        self._scratch = os.path.join(scratch, "")
+        self._scratch, self._scratch_name = os.path.join(scratch, ""), os.path.basename(scratch)
         self._record = open(self._scratch + RECORDED, "ab", buffering=0)  # noqa: SIM115
         self._asked: "dict[tuple[Any, str], Any]" = {}
         self._stat, self._lstat, self._listdir = os.stat, os.lstat, os.listdir
 
     def start(self) -> None:
-        read_code = SourceFileLoader.get_code
+        # importlib.machinery would be read from its files.
+        source_loader = getattr(sys.modules["_frozen_importlib_external"], "SourceFileLoader")  # noqa: B009
+        read_code = source_loader.get_code
 
         def get_code(loader: "Any", fullname: str) -> "Any":
             # Another loader may rewrite the source.
-            if type(loader) is not SourceFileLoader or not isinstance(loader.path, str):
+            if type(loader) is not source_loader or not isinstance(loader.path, str):
                 return read_code(loader, fullname)
             taken.add(loader.path)
             if loader.path in _codes:
                 return marshal.loads(_codes[loader.path][1])
             code = read_code(loader, fullname)
             if loader.path.startswith(self._to_record):
-                self._keep(loader.path, code)
+                self._keep(loader.path, os.path.islink(loader.path), marshal.dumps(code))
             return code
 
-        setattr(SourceFileLoader, "get_code", get_code)  # noqa: B010
+        source_loader.get_code = get_code
         importers: "Any" = sys.modules[os.name]  # `os` has names of its own for these functions
         importers.stat, importers.listdir = self.stat_for_importer, self.replay_listdir
         # `inspect` resolves the path of every loaded module, which is half of the calls of `import torch`.
         replace(os, "stat", self.stat)
         replace(os, "lstat", self.lstat)
+        # torch asks linecache for the sources around its operators, and importlib.metadata for every plug-in.
+        setattr(__import__("tokenize"), "_builtin_open", _Opener(self, ".py"))  # noqa: B010
+        setattr(io, "open", _Opener(self, ".dist-info%sentry_points.txt" % os.sep))  # noqa: B010
+
+    def content(self, path: str) -> "bytes | None":
+        """None where it is for Python to open."""
+        if not path.startswith(self._to_record):
+            return None
+        taken.add(path)
+        if not self._statuses.get(path, True):
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        if path + CONTENT not in _codes:
+            with open(path, "rb", buffering=0) as file:
+                self._keep(path + CONTENT, False, file.read())
+        return _codes[path + CONTENT][1]
 
     def stat_for_importer(self, path: "Any", **options: "Any") -> "Any":
+        # It looks at the script's folder for each top-level name, and no proof can write there.
+        if path in sys.path[:1] and os.path.isabs(path) and self._scratch_name not in path and not options:
+            return self._once(self._stat, path)
         if options or not self._is_fixed(path):
             return self._stat(path, **options)
         folder, name = os.path.split(path)
@@ -76,12 +97,14 @@ class Replay:
             and name not in self._listings.get(folder, (name,))
         ):
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        if path in _codes and path not in self._statuses:  # an agent's: it only asks whether this is a file
+            return self._once(self._stat, self._record.name)
         return self._recalled(self._stat, path)
 
     def stat(self, path: "Any", **options: "Any") -> "Any":
         if options or not self._is_fixed(path):
             return self._stat(path, **options)
-        return (self._recalled if path in _codes else self._once)(self._stat, path)
+        return (self._recalled if path.endswith(".py") else self._once)(self._stat, path)
 
     def lstat(self, path: "Any", **options: "Any") -> "Any":
         if options or not self._is_fixed(path):
@@ -114,13 +137,40 @@ class Replay:
             self._asked[ask, path] = ask(path)
         return self._asked[ask, path]
 
-    def _keep(self, path: str, code: "Any") -> None:
+    def _keep(self, path: str, is_link: bool, data: bytes) -> None:
         """In one write, as forks share the file; with a checksum, as one may be killed while it writes."""
+        _codes[path] = is_link, data
         try:
-            is_link, data = _codes[path] = os.path.islink(path), marshal.dumps(code)
             self._record.write(marshal.dumps((path, is_link, zlib.crc32(data), data), FORMAT))
         except (OSError, ValueError):
             pass
+
+
+class _Content(io.BytesIO):
+    name = ""
+
+
+class _Opener:
+    """`open`, with the files of one ending replayed. Like the built-in, it never becomes a method."""
+
+    def __init__(self, replay: Replay, ending: str) -> None:
+        self._replay, self._ending, self.__wrapped__ = replay, ending, io.open
+        self.__name__, self.__doc__ = io.open.__name__, io.open.__doc__
+
+    def __call__(self, file: "Any", *arguments: "Any", **options: "Any") -> "Any":
+        path = os.fspath(file) if isinstance(file, (str, os.PathLike)) else None
+        if isinstance(path, str) and path.endswith(self._ending):
+            given = dict(
+                zip(("mode", "buffering", "encoding", "errors", "newline", "closefd"), arguments), **options
+            )
+            mode, _ = given.pop("mode", "r"), given.pop("buffering", -1)
+            is_plain = mode in ("r", "rb") and set(given) <= {"encoding", "errors", "newline"}
+            data = self._replay.content(path) if is_plain else None
+            if data is not None:
+                content = _Content(data)
+                content.name = path
+                return content if mode == "rb" else io.TextIOWrapper(content, **given)
+        return self.__wrapped__(file, *arguments, **options)
 
 
 def may_spell(path: str, name: str) -> bool:

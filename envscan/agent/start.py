@@ -14,7 +14,8 @@ if MYPY:
 def load(name: str, scratch: str = "") -> "tuple[Any, Any]":
     """The agent and `json`. They import from the standard library alone, whatever hides it from the job."""
     here, library = os.path.dirname(os.path.realpath(__file__)), os.path.dirname(os.__file__)
-    path = [entry for entry in sys.path if os.path.realpath(entry) != here]
+    is_first = bool(sys.path) and sys.path[0] in (here, os.path.dirname(__file__))  # not under -I or -P
+    path = sys.path[is_first:]
     sys.path[:] = [library] + [each for each in path if str(each).endswith(("lib-dynload", "DLLs", ".zip"))]
     package: "Any" = type(sys)("envscan")  # its real __init__.py needs a newer Python
     package.__path__ = [os.path.dirname(here)]

@@ -79,7 +79,8 @@ def scan(
 
 def kept_tables(variables: Mapping[str, str], enabled: bool) -> AbstractContextManager[None]:
     from envscan.sources import tables
-    from envscan.system.cache import Cache, private_folder
+    from envscan.system.cache import Cache
+    from envscan.system.cache_folder import private_folder
 
     return tables.kept_in(Cache(private_folder(variables) if enabled else None, knowledge.roots()), "tables")
 

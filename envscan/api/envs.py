@@ -25,7 +25,7 @@ from envscan.sources.jupyter import kernels
 from envscan.sources.probes import PROBES
 from envscan.sources.survey import search, trust
 from envscan.system import ownership
-from envscan.system.cache import private_folder
+from envscan.system.cache_folder import private_folder
 from envscan.system.restraint import restrained
 from envscan.system.workers import WorkFailed, side_by_side
 

@@ -24,7 +24,7 @@ from envscan.sources.job.launch import Launch
 from envscan.sources.job.shell.paths import LARGEST_SCRIPT
 from envscan.sources.job.site import Node, Site
 from envscan.sources.machine import amd, host
-from envscan.system.cache import private_folder
+from envscan.system.cache_folder import private_folder
 
 MOST_SCANS = 30
 

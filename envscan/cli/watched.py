@@ -10,17 +10,19 @@ from envscan.api import kept_tables
 from envscan.cli import handover, output
 from envscan.model.report import Report
 from envscan.model.request import DEFAULT_TIMEOUT, Request
-from envscan.system import watchdog
+from envscan.system import own_code, watchdog
 
 Work = Callable[[argparse.Namespace], int]
 
 
 def with_tables(work: Work) -> Work:
-    """For a command that scans: the tables of checks/ come from the cache."""
+    """For a command that scans: the tables of checks/ come from the cache, and its code goes there."""
 
     def run(arguments: argparse.Namespace) -> int:
         with kept_tables(os.environ, not (arguments.no_cache or vars(arguments).get("node_only"))):
-            return work(arguments)
+            status = work(arguments)
+        own_code.keep()
+        return status
 
     return run
 

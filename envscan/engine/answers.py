@@ -3,7 +3,6 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Sequence
-from hashlib import blake2b
 from typing import Any, cast
 
 from envscan.engine import trust
@@ -12,6 +11,7 @@ from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.probes import PROBES
 from envscan.system.cache import Cache
 from envscan.system.comparison import Comparison
+from envscan.system.digests import digest
 from envscan.system.inputs import Inputs
 from envscan.system.stamps import Stamps
 
@@ -62,8 +62,8 @@ class Answers:
         if not cache.enabled:
             return answer
         parts = trust.in_parts(inputs.stamps, self._sites, name)
-        installs = () if probe.needs else trust.installs(parts)
-        answer["digest"] = blake2b(json.dumps([facts, installs]).encode(), digest_size=16).hexdigest()
+        installs = () if probe.needs else trust.installs(inputs.stamps)
+        answer["digest"] = digest(json.dumps([facts, installs]), 16)
         if not inputs.failures:  # or the next read may succeed, with the same stamps
             cache.put(key, {**answer, "stamps": parts})
             if inputs.learned:

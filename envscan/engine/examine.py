@@ -9,7 +9,8 @@ from envscan.model.redact.secrets import without_collected_secrets
 from envscan.model.request import Request
 from envscan.sources.proofs.means import Means
 from envscan.system import watchdog
-from envscan.system.cache import Cache, private_folder
+from envscan.system.cache import Cache
+from envscan.system.cache_folder import private_folder
 
 
 def examine(request: Request) -> Judgement:

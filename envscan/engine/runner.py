@@ -17,6 +17,7 @@ from envscan.sources.probes import PROBES, filled, subject_of
 from envscan.sources.proofs.means import Means
 from envscan.system import children, interruptions
 from envscan.system.cache import Cache
+from envscan.system.comparison import files_in
 from envscan.system.inputs import Inputs
 from envscan.system.stamps import Stamps
 from envscan.system.workers import Worker, WorkFailed, may_fork
@@ -97,7 +98,7 @@ class Runner:
     def _hold(self, by_package: Sequence[list[Stamps]]) -> bool:
         """Most of a repeat scan's file calls, so a worker takes half."""
         answers = self._answers
-        if sum(len(each.get("file", ())) for each in chain(*by_package)) < _WORTH_A_WORKER:
+        if sum(map(files_in, chain(*by_package))) < _WORTH_A_WORKER:
             return answers.hold(chain(*by_package))
         worker = self.work(lambda: {"hold": answers.hold(chain(*by_package[::2]))}, answers.keep_the_rest)
         try:

@@ -10,37 +10,48 @@ from collections.abc import Mapping, Sequence
 
 from envscan import knowledge
 from envscan.model.facts.distributions import Distribution
-from envscan.model.facts.integrity import EXPENDABLE_FOLDERS
+from envscan.model.facts.integrity import EXPENDABLE_ENDINGS, EXPENDABLE_FOLDERS
 from envscan.model.facts.snapshot import Snapshot
 from envscan.sources.probes import PROBES
+from envscan.system.comparison import files_in, packed
 from envscan.system.inputs import Inputs
-from envscan.system.stamps import Stamps
+from envscan.system.stamps import ABSENT, Stamps
 
 # By the name of the entry of a site folder that they lie in; all others under "".
 Parts = dict[str, Stamps]
-_EXPENDABLE = "/"  # the part for tests and headers: damage to one that no import reaches is only a note
+# The part for tests and headers, where damage that no import reaches is only a note, and for what only an
+# install changes.
+_EXPENDABLE = "/"
 _WRITTEN_BY_EVERY_INSTALL = ("METADATA", "PKG-INFO")
+_WRITTEN_BEFORE_RECORD = ("INSTALLER", "WHEEL", "direct_url.json")
 
 
 def in_parts(stamps: Stamps, sites: tuple[str, ...], probe: str) -> Parts:
     parts: Parts = {"": {"variable": stamps.get("variable", {})}}
+    homes: dict[str, str] = {}  # by part: the one site folder that it lies in, if there is only one
     for kind in ("file", "folder", "link"):
         for path, stamp in stamps.get(kind, {}).items():
             name = ""
             for site in sites:
                 if path.startswith(site) and not path.endswith(_WRITTEN_BY_EVERY_INSTALL):
-                    name, *inner = path[len(site) :].partition("\0")[0].split(os.sep)
-                    if probe == "integrity" and not EXPENDABLE_FOLDERS.isdisjoint(inner):
-                        name = _EXPENDABLE
+                    place, *endings = path[len(site) :].split("\0")
+                    name, *inner = place.split(os.sep)
+                    name = _EXPENDABLE if _is_spare(probe, name, inner, endings, stamp) else name
+                    homes[name] = site if homes.get(name, site) == site else ""
             parts.setdefault(name, {}).setdefault(kind, {})[path] = stamp
-    return parts
+    return {name: packed(part, homes[name] if name else "") for name, part in parts.items()}
 
 
-def installs(parts: Parts) -> list[int | None]:
-    """Stamps that move whenever a package is installed, even over itself."""
-    return [
-        stamp for path, stamp in parts[""].get("file", {}).items() if path.endswith(_WRITTEN_BY_EVERY_INSTALL)
-    ]
+def _is_spare(probe: str, entry: str, inner: list[str], endings: list[str], stamp: object) -> bool:
+    if entry.endswith(".dist-info") and inner:
+        return inner[0] in _WRITTEN_BEFORE_RECORD or (inner[0], stamp) == ("entry_points.txt", ABSENT)
+    is_note = not EXPENDABLE_FOLDERS.isdisjoint(inner) or tuple(endings) == EXPENDABLE_ENDINGS
+    return probe == "integrity" and is_note
+
+
+def installs(stamps: Stamps) -> list[int | None]:
+    """Those that move whenever a package is installed, even over itself."""
+    return [stamp for path, stamp in stamps["file"].items() if path.endswith(_WRITTEN_BY_EVERY_INSTALL)]
 
 
 def in_reach(trusted: Mapping[str, Parts], snapshot: Snapshot, everything: bool) -> list[list[Stamps]]:
@@ -58,10 +69,10 @@ def in_reach(trusted: Mapping[str, Parts], snapshot: Snapshot, everything: bool)
     by_package: dict[str, list[Stamps]] = {}
     for probe, parts in trusted.items():
         for name, stamps in parts.items():
-            if name in spared and not (PROBES[probe].runs or (probe == "native" and name in suppliers)):
-                continue
-            by_package.setdefault(name, []).append(stamps)
-    return sorted(by_package.values(), key=lambda all_of: -max(len(each.get("file", ())) for each in all_of))
+            is_loaded = PROBES[probe].runs or (probe == "native" and name in suppliers)
+            if name not in spared or (is_loaded and name != _EXPENDABLE):
+                by_package.setdefault(name, []).append(stamps)
+    return sorted(by_package.values(), key=lambda all_of: -max(map(files_in, all_of)))
 
 
 def _beyond(scope: set[str], copies: Sequence[Distribution]) -> set[str]:
@@ -72,6 +83,7 @@ def _beyond(scope: set[str], copies: Sequence[Distribution]) -> set[str]:
             copy.metadata,
             *tops,
             *(f"{top}.py" for top in tops),
+            f"{copy.metadata.partition('-')[0]}.libs",  # where auditwheel puts its libraries
         }
     return names[False] - names[True]
 

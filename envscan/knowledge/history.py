@@ -181,8 +181,10 @@ def path_of(package: str) -> str:
 
 
 def _path(package: str) -> str:
-    paths = (os.path.join(root, "history", f"{package}.toml") for root in knowledge.roots())
-    return next(filter(os.path.isfile, paths if package in packages() else ()), "")
+    if package not in packages():
+        return ""
+    *others, last = (os.path.join(root, "history", f"{package}.toml") for root in knowledge.roots())
+    return next(filter(os.path.isfile, others), last)
 
 
 @cache

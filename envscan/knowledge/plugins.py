@@ -50,7 +50,10 @@ def _mentions_the_group(folder: str) -> bool:
     for name in os.listdir(folder) if os.access(folder, os.R_OK) else ():
         if name.endswith((".dist-info", ".egg-info")):
             path = os.path.join(folder, name, "entry_points.txt")
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError), open(path, "rb") as file:
+            with (
+                suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+                open(path, "rb", 0) as file,
+            ):
                 if GROUP.encode() in file.read():
                     return True
     return False

@@ -7,15 +7,16 @@ import os
 import sys
 import time
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from hashlib import blake2b
 from typing import Any
 
 from envscan import __version__
 from envscan.model.redact.secrets import holds_secret, known_secrets
 from envscan.system import sealed
+from envscan.system.cache_folder import SCREENED, SUFFIX, entry_path
+from envscan.system.digests import digest
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 1000
@@ -30,7 +31,6 @@ _CACHES_NOTHING = (
     "repair",
     "rules",
 )  # of envscan's folders
-_SCREENED = "screened-"  # begins the name of an entry that was searched for credentials; others are deleted
 
 
 class Cache:
@@ -38,6 +38,7 @@ class Cache:
         """Without a folder, nothing is kept. An entry holds while envscan's code and `data` are unchanged."""
         self._folder = folder
         self.enabled = folder is not None
+        self._written = 0
         self._release = _release_stamp(data) if folder else ""
 
     def get(self, key: str) -> Any:
@@ -61,8 +62,11 @@ class Cache:
     def _write(self, key: str, body: bytes) -> None:
         if body:
             sealed.write(self._path(key), body)
-        with suppress(OSError):
-            _prune(self._folder or "", by_size=zlib.crc32(body) % (MAX_BYTES // _SLACK) < len(body))
+        by_size = zlib.crc32(body) % (MAX_BYTES // _SLACK) < len(body)
+        if by_size or self._written % (MAX_ENTRIES // _SLACK) == 0:
+            with suppress(OSError):
+                _prune(self._folder or "", by_size)
+        self._written += 1
 
     @contextmanager
     def lock(self, key: str, deadline: float) -> Iterator[bool]:
@@ -90,31 +94,7 @@ class Cache:
                 os.close(descriptor)
 
     def _path(self, key: str) -> str:
-        name = blake2b(f"{self._release}\0{key}".encode("utf-8", "backslashreplace"), digest_size=16)
-        return os.path.join(self._folder or "", f"{_SCREENED}{name.hexdigest()}.entry")
-
-
-def private_folder(variables: Mapping[str, str]) -> str | None:
-    """The user's cache folder, made if need be; None if it cannot be had, or others could write to it.
-
-    Not platformdirs, which reads os.environ where the job's variables decide, and takes 13 ms to import.
-    """
-    folder = variables.get("ENVSCAN_CACHE_DIR")
-    if not folder:
-        base = variables.get("LOCALAPPDATA" if sys.platform == "win32" else "XDG_CACHE_HOME", "")
-        if not os.path.isabs(base):
-            home = variables.get("HOME", "")
-            if not os.path.isdir(home):
-                return None
-            base = os.path.join(home, ".cache")
-        folder = os.path.join(base, "envscan")
-    try:
-        if not os.path.isdir(folder):
-            os.makedirs(folder, 0o700, exist_ok=True)
-        status = os.stat(folder)
-    except (OSError, ValueError):
-        return None
-    return folder if sealed.is_private(status) else None
+        return entry_path(self._folder or "", digest(f"{self._release}\0{key}", 16))
 
 
 @cache
@@ -138,11 +118,11 @@ def _release_stamp(data: tuple[str, ...]) -> str:
 
 def _prune(folder: str, by_size: bool) -> None:
     """Looking at every entry is a call each, so that is done seldom, and then makes some room."""
-    found = [entry for entry in os.scandir(folder) if entry.name.endswith((".entry", sealed.DRAFT))]
+    found = [entry for entry in os.scandir(folder) if entry.name.endswith((SUFFIX, sealed.DRAFT))]
     entries = []
     for entry in found:
         with suppress(OSError):
-            if not entry.name.startswith(_SCREENED):
+            if not entry.name.startswith(SCREENED):
                 os.unlink(entry.path)
             elif by_size or len(found) > MAX_ENTRIES:
                 status = entry.stat()

@@ -72,12 +72,36 @@ def confined(
 
     Another agent `by` sets other bounds.
     """
-    if sys.platform != "linux" or not find_spec("_ctypes"):
+    if not _can_confine():
         return list(command), dict(variables)
     # The job's variables could keep envscan's own Python from starting.
     own = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
     own |= {f"JOB_{name}": value for name, value in variables.items()}
     return [sys.executable, "-I", "-S", agent(by), *command], own
+
+
+def confining(command: Sequence[str], variables: Mapping[str, str]) -> Callable[[], None] | None:
+    """The same without a Python in between, for a process with one thread: what its fork is to do first."""
+    if not _can_confine():
+        return None
+    from envscan.agent import confine
+
+    def become() -> None:
+        try:
+            for descriptor in map(int, os.listdir("/proc/self/fd") if os.path.isdir("/proc/self") else ()):
+                with suppress(OSError):
+                    os.set_inheritable(descriptor, descriptor <= 2)
+            confine.become(
+                list(command), {os.fsencode(name): os.fsencode(variables[name]) for name in variables}
+            )
+        finally:
+            os._exit(1)
+
+    return become
+
+
+def _can_confine() -> bool:
+    return sys.platform == "linux" and bool(find_spec("_ctypes"))
 
 
 class Child:
@@ -89,6 +113,7 @@ class Child:
         variables: Mapping[str, str],
         folder: str | None = None,
         on_message: Callable[[Message], None] | None = None,
+        first: Callable[[], None] | None = None,
     ) -> None:
         self._messages: list[Message] = []
         self._output = b""
@@ -111,7 +136,7 @@ class Child:
                     self._process = start(env={**needed, **variables})
                 self._tree = win32.ProcessTree(self._process.pid)
             else:
-                self._process = start(env=dict(variables), start_new_session=True)
+                self._process = start(env=dict(variables), start_new_session=True, preexec_fn=first)
             _running.add(self)
             self._reader = threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True)
             self._reader.start()

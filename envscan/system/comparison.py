@@ -2,11 +2,36 @@
 
 import os
 import stat
-from collections.abc import Mapping
 
 from envscan.system import stamps
 from envscan.system.inputs import Inputs
-from envscan.system.stamps import ABSENT, DENIED, FAILED, FOLDER, Stamp, Stamps
+from envscan.system.stamps import ABSENT, DENIED, FAILED, FOLDER, UNSETTLED, Stamp, Stamps
+
+
+def packed(noted: Stamps, folder: str = "") -> Stamps:
+    """As `holds` takes them. The files, all in `folder`, have one digest: a third as much to decode."""
+    files = noted.get("file", {})
+    digest = None if UNSETTLED in files.values() else hash(tuple(files.values()))
+    names = [path[len(folder) :] for path in files]
+    return {**noted, "file": {"in": folder, "names": names, "digest": digest}}
+
+
+def files_in(noted: Stamps) -> int:
+    return len(noted["file"]["names"])
+
+
+class _Now(dict[str, int]):
+    """Each path's stamp as a file, taken when it is first asked for: a repeat scan's hot loop."""
+
+    def __init__(self) -> None:
+        self.folders: dict[str, int] = {}
+
+    def __missing__(self, path: str) -> int:
+        stamp, is_folder = _stamp_now(path)
+        if is_folder:
+            self.folders[path], stamp = stamp, FOLDER
+        self[path] = stamp
+        return stamp
 
 
 class Comparison:
@@ -14,30 +39,25 @@ class Comparison:
         # Folders whose stamp has moved and whose listing has not, as when a job leaves __pycache__ in them.
         self.relisted = relisted or {}
         self._inputs = inputs
-        self._now: dict[str, tuple[int, bool]] = {}
+        self._now = _Now()
         self._real_paths: dict[str, str] = {}
 
     def holds(self, noted: Stamps) -> bool:
+        """Of stamps that are `packed`."""
         variables, folders, files, links = (noted.get(kind, {}) for kind in stamps.KINDS)
+        paths = map(files["in"].__add__, files["names"])
         return (
-            all(self._inputs.variable_stamp(name) == stamp for name, stamp in variables.items())
+            files["digest"] is not None
+            and all(self._inputs.variable_stamp(name) == stamp for name, stamp in variables.items())
             and all(self._same_listing(key, *stamp) for key, stamp in folders.items())
-            and self._same_files(files)
+            and hash(tuple(map(self._now.__getitem__, paths))) == files["digest"]
             and all(self._resolved(path) == real for path, real in links.items())
         )
 
-    def _same_files(self, noted: Mapping[str, Stamp]) -> bool:
-        """A repeat scan's hot loop."""
-        known = self._now
-        for path, stamp in noted.items():
-            now, is_folder = known.get(path) or known.setdefault(path, _stamp_now(path))
-            if stamp != (FOLDER if is_folder else now):
-                return False
-        return True
-
     def _same_listing(self, key: str, changed: Stamp, digest: int | None) -> bool:
         folder, *suffixes = key.split("\0")
-        now, _ = self._now.get(folder) or self._now.setdefault(folder, _stamp_now(folder))
+        now = self._now[folder]
+        now = self._now.folders.get(folder, now)
         if now == changed or self.relisted.get(key) == [now, digest]:
             return True
         if digest is None:  # no listing can vouch for it

@@ -32,9 +32,20 @@ Seen = tuple[dict[str, Any], dict[str, dict[str, bool]]]  # each path's status, 
 def head(path: str, limit: int = 8192) -> bytes:
     """The start of a file, for what is never cached. Empty unless it is a readable, regular file."""
     if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return file.read(limit)
+        with suppress(OSError):
+            descriptor = os.open(path, _OPEN_FLAGS)
+            try:
+                return _read(descriptor, limit)
+            finally:
+                os.close(descriptor)
     return b""
+
+
+def _read(descriptor: int, most: int) -> bytes:
+    data = os.read(descriptor, most)
+    while data and len(data) < most and (more := os.read(descriptor, most - len(data))):
+        data += more
+    return data
 
 
 class Inputs:
@@ -180,10 +191,7 @@ class Inputs:
             elif wanted > MAX_READ:
                 self._note_failure(path, f"it is larger than {MAX_READ >> 20} MiB", "failed")
                 return None
-            data = os.read(descriptor, wanted)
-            while len(data) < wanted and (more := os.read(descriptor, wanted - len(data))):
-                data += more
-            return data
+            return _read(descriptor, wanted)
         except OSError as error:
             self.fail(path, error)
             return None

@@ -1,19 +1,26 @@
-"""envscan's own imports with four file calls for each module, where Python's importer makes 11 to 14.
+"""envscan's own imports with at most four file calls for each module, where Python's importer makes 11 to 14.
 
-On a shared file system that saves a fifth of a repeat scan's calls. What is left out is noticing a folder's
-changes while the command runs, so the Python call does not use this.
+What is left out is noticing a folder's changes while the command runs, so the Python call does not use this.
 """
 
+import _frozen_importlib_external as machinery  # importlib.machinery would be read from its files
 import os
 import sys
-from importlib import machinery
-from importlib.machinery import FileFinder, ModuleSpec, SourceFileLoader
-from types import ModuleType
+from _frozen_importlib import ModuleSpec
+from _frozen_importlib_external import FileFinder, SourceFileLoader
+from types import CodeType, ModuleType
+
+from envscan.system import own_code
 
 _LARGEST_BYTECODE = 1 << 19
 
+_listings: dict[str, dict[str, list[str]]] = {}
+
 
 class _Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType | None:
+        return own_code.code(fullname, self.path) or super().get_code(fullname)
+
     def get_data(self, path: str) -> bytes:
         if path.endswith(".pyc"):
             descriptor = os.open(path, os.O_RDONLY)
@@ -33,28 +40,42 @@ class _Folder(FileFinder):
             (_Loader, machinery.SOURCE_SUFFIXES),
             (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
         )
-        self._named: dict[str, list[str]] = {}
-        try:
-            for entry in os.listdir(path):
-                self._named.setdefault(entry.partition(".")[0], []).append(entry)
-        except OSError:
-            raise ImportError(path) from None  # it is for the next hook
+        self._named = _named_in(path)
+        if not self._named:
+            raise ImportError(path)  # it is for the next hook
 
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
         name = fullname.rpartition(".")[2]
         if name not in self._named:
             return None
         file, folders = os.path.join(self.path, f"{name}.py"), None
-        if self._named[name] == [name] and os.path.isfile(inner := os.path.join(file[:-3], "__init__.py")):
-            file, folders = inner, [file[:-3]]
+        loader: type[_Loader | machinery.ExtensionFileLoader] = _Loader
+        if self._named[name] == [name] and "__init__.py" in _named_in(file[:-3]).get("__init__", ()):
+            file, folders = os.path.join(file[:-3], "__init__.py"), [file[:-3]]
+        elif self._named[name] == [compiled := name + machinery.EXTENSION_SUFFIXES[0]]:
+            file, loader = os.path.join(self.path, compiled), machinery.ExtensionFileLoader
         elif self._named[name] != [f"{name}.py"]:
             return super().find_spec(fullname, target)
-        spec = ModuleSpec(fullname, _Loader(fullname, file), origin=file)
+        spec = ModuleSpec(fullname, loader(fullname, file), origin=file)
         spec.submodule_search_locations, spec.has_location = folders, True
         return spec
 
 
-def use_fewer_file_calls() -> None:
+def _named_in(folder: str) -> dict[str, list[str]]:
+    """Its entries, by what precedes the first dot."""
+    if folder not in _listings:
+        named = _listings[folder] = {}
+        try:
+            for entry in own_code.listing(folder):
+                named.setdefault(entry.partition(".")[0], []).append(entry)
+        except OSError:
+            pass
+    return _listings[folder]
+
+
+def use_fewer_file_calls(from_cache: bool) -> None:
     if sys.platform == "linux":
+        if from_cache:
+            own_code.fetch()
         sys.path_hooks.insert(0, _Folder)
         sys.path_importer_cache.clear()

@@ -2,13 +2,14 @@
 
 import json
 import os
-import sys
 import zlib
 from contextlib import suppress
 from typing import Any
 
 DRAFT = ".new"
 _LONGEST_CHECKSUM = 11
+# A pipe in the file's place would wait for ever.
+_AT_ONCE = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 def encode(value: object) -> bytes:
@@ -23,9 +24,13 @@ def decode(body: bytes) -> Any:
 
 def read(path: str, most: int | None = None) -> bytes | None:
     """None where it is absent, damaged, or longer than `most`."""
-    with suppress(OSError, ValueError), open(path, "rb", buffering=0, opener=_open_at_once) as file:
-        data = file.readall() if most is None else file.read(most + _LONGEST_CHECKSUM)
-        checksum, _, body = (data or b"").partition(b"\n")
+    with suppress(OSError, ValueError):
+        descriptor = os.open(path, _AT_ONCE)
+        try:
+            size = os.fstat(descriptor).st_size if most is None else most + _LONGEST_CHECKSUM
+            checksum, _, body = os.read(descriptor, size).partition(b"\n")
+        finally:
+            os.close(descriptor)
         return body if int(checksum) == zlib.crc32(body) else None
     return None
 
@@ -42,15 +47,5 @@ def write(path: str, body: bytes) -> None:
             os.unlink(draft)
 
 
-def is_private(folder: os.stat_result) -> bool:
-    """Whether nobody else can have put a file there."""
-    return sys.platform == "win32" or (folder.st_uid == os.geteuid() and not folder.st_mode & 0o022)
-
-
 def open_privately(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
-
-
-def _open_at_once(path: str, flags: int) -> int:
-    """A pipe in the file's place would wait for ever."""
-    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))

@@ -10,10 +10,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from envscan.system import sealed
+from envscan.system import digests, sealed
+from envscan.system.cache_folder import is_private
 
 MOST_INSTALLATIONS = 5  # sets of packages, for one environment
 MOST_VARIANTS = 4  # of one set: other variables, machines and scopes
@@ -30,7 +30,7 @@ class Name(NamedTuple):
 
 
 def digest(value: object) -> str:
-    return blake2b(ascii(value).encode(), digest_size=8).hexdigest()
+    return digests.digest(ascii(value), 8)
 
 
 def state_folder(variables: Mapping[str, str]) -> str | None:
@@ -57,7 +57,7 @@ def keep(variables: Mapping[str, str], name: Name, content: Callable[[], object]
             os.utime(path)
             return
         os.makedirs(folder, 0o700, exist_ok=True)
-        if sealed.is_private(os.stat(folder)) and len(body := sealed.encode(content())) <= MAX_BYTES:
+        if is_private(os.stat(folder)) and len(body := sealed.encode(content())) <= MAX_BYTES:
             sealed.write(path, body)
             _prune(folder, name.environment)
 
@@ -65,7 +65,7 @@ def keep(variables: Mapping[str, str], name: Name, content: Callable[[], object]
 def kept(variables: Mapping[str, str], environment: str) -> Iterator[tuple[float, Any]]:
     """When each state last passed, and what it holds; the latest first."""
     with suppress(OSError, ValueError):
-        if (folder := _folder(variables)) and sealed.is_private(os.stat(folder)):
+        if (folder := _folder(variables)) and is_private(os.stat(folder)):
             for passed, file in _latest_first(folder, environment):
                 if (body := _read(os.path.join(folder, file))) is not None:
                     yield passed, sealed.decode(body)

@@ -17,6 +17,7 @@ from envscan.model.errors import failure_text
 from envscan.system import children, interruptions
 
 T = TypeVar("T")
+_LARGEST_READ = 1 << 20
 _TOO_LATE: dict[str, Any] = {"error": "did not finish in time (see --timeout)"}
 
 
@@ -83,7 +84,11 @@ class Worker:
     def _fork(self) -> None:
         if sys.platform != "linux":
             return
+        import fcntl
+
         self._pipe, sender = os.pipe()
+        with suppress(OSError):  # so that it need not wait for the reader at each 64 KiB
+            fcntl.fcntl(sender, fcntl.F_SETPIPE_SZ, _LARGEST_READ)
         self._poller = select.poll()
         self._poller.register(self._pipe, select.POLLIN)
         try:
@@ -103,7 +108,7 @@ class Worker:
             if not self._wait():
                 self.stop()
                 return _TOO_LATE
-            chunks.append(os.read(self._pipe, 1 << 20))
+            chunks.append(os.read(self._pipe, _LARGEST_READ))
             if not chunks[-1]:
                 return {"error": children.Ended(self._reap(patience=1), (), "").describe()}
         return dict(json.loads(b"".join(chunks)))

@@ -13,8 +13,9 @@ from envscan.engine.answers import Answers
 from envscan.model.redact.secrets import holds_secret
 from envscan.model.report import snapshot_of
 from envscan.system import cache, inputs
-from envscan.system.cache import Cache, private_folder
-from envscan.system.comparison import Comparison
+from envscan.system.cache import Cache
+from envscan.system.cache_folder import private_folder
+from envscan.system.comparison import Comparison, packed
 from envscan.system.inputs import Inputs
 from tests.support.envs import problems, write
 
@@ -57,7 +58,7 @@ def test_every_kind_of_input_is_watched(tmp_path, settled, change):
     read = Inputs(variables, "/")
     read.variable("A"), read.stat(f"{tmp_path}/absent"), read.real_path(f"{tmp_path}/link")
     read.listing(f"{tmp_path}/folder")
-    assert Comparison(Inputs(variables, "/")).holds(read.stamps)
+    assert Comparison(Inputs(variables, "/")).holds(packed(read.stamps))
     if change == "variable":
         variables["A"] = "2"
     elif change == "link":
@@ -65,7 +66,7 @@ def test_every_kind_of_input_is_watched(tmp_path, settled, change):
         (tmp_path / "link").symlink_to("two")
     else:
         write(tmp_path / ("absent" if change == "absent file" else "folder/new"), "")
-    assert not Comparison(Inputs(variables, "/")).holds(read.stamps)
+    assert not Comparison(Inputs(variables, "/")).holds(packed(read.stamps))
 
 
 def test_a_file_written_just_now_is_not_trusted(tmp_path, monkeypatch):
@@ -75,7 +76,7 @@ def test_a_file_written_just_now_is_not_trusted(tmp_path, monkeypatch):
     read.fact("text", f"{tmp_path}/file", read.read_text)
     later = Inputs({}, "/")
     later.begin(read.file_facts)
-    assert not Comparison(later).holds(read.stamps)
+    assert not Comparison(later).holds(packed(read.stamps))
     assert later.fact("text", f"{tmp_path}/file", lambda _: "read again") == "read again"
 
 

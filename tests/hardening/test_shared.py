@@ -85,6 +85,18 @@ def test_an_edit_out_of_reach_is_seen_by_the_first_job_that_reaches_it(env, scan
     assert (scan.report.exit_code, list(problems(scan.report))) == (1, ["files-cut-short"])
 
 
+def test_a_missing_stub_waits_for_a_scan_with_no_scope_and_missing_data_does_not(env, scan):
+    env.install("app", "2.0", {"app/__init__.py": "", "app/a/core.pyi": "", "app/b/words.txt": ""})
+    shutil.rmtree(env.site / "app-1.0.dist-info")
+    scan()
+    (env.site / "app/a/core.pyi").unlink()
+    assert "integrity" not in scan()
+    assert "files-missing" in {each.id for each in env.scan().findings}
+    (env.site / "app/b/words.txt").unlink()
+    scan()
+    assert "files-missing" in problems(scan.report)
+
+
 def test_an_install_out_of_reach_is_seen(env, scan):
     env.install("other", files={"other/__init__.py": "import absent\n"})
     scan()
@@ -233,6 +245,12 @@ def test_a_mount_that_hangs_does_not_hang_the_gate(env, hanging_at, words, statu
     done = hanging_at("pyvenv.cfg", *words, "--timeout", "0.3", *(STARTED if words else ()))
     assert (done.returncode, done.stdout) == (status, said)
     assert "a file system does not answer" in done.stderr
+
+
+def test_nor_does_a_cache_that_hangs_before_the_watchdog_has_begun(env, hanging_at):
+    env.variables["ENVSCAN_CACHE_DIR"] = "/mnt/cache"
+    done = hanging_at("/mnt/cache", "run", "--timeout", "0.3", *STARTED)
+    assert (done.returncode, done.stdout) == (0, "started\n")
 
 
 def test_nor_does_a_report_that_cannot_be_written_and_the_file_is_named(env, hanging_at):

@@ -72,6 +72,31 @@ def test_a_changed_module_is_not_replayed(env, scan, change):
     assert scan("import app\napp.train(rate=2)\n").exit_code == 1
 
 
+READS = {
+    "app/core.py": "import linecache\ntext = linecache.getline(site + '/app/core.py', 1)",
+    "app-1.0.dist-info/entry_points.txt": (
+        "import pathlib\ntext = pathlib.Path(site, 'app-1.0.dist-info/entry_points.txt').read_text()"
+    ),
+}
+READER = """
+import os, sys
+site, opened = os.path.dirname(__file__), []
+sys.addaudithook(lambda event, arguments: event == "open" and opened.append(str(arguments[0])))
+{}
+raise RuntimeError("%s; read: %s" % (text.strip(), any("/app" in each for each in opened)))
+"""
+
+
+@pytest.mark.parametrize("file", READS)
+def test_a_text_that_an_import_reads_is_replayed_until_it_is_edited(env, scan, file):
+    env.install("reader", files={"reader.py": READER.format(READS[file])})
+    write(env.site / file, "# one\n")
+    assert "# one; read: True" in evidence(scan("import reader\n"))
+    assert "# one; read: False" in evidence(scan("import reader\nreader.a\n"))
+    (env.site / file).write_text("# two\n")
+    assert "# two" in evidence(scan("import reader\nreader.b\n"))
+
+
 def test_nor_one_whose_bytecode_has_been_cut_short(env, scan):
     write_bytecode(env, "app")
     assert scan("import app\napp.train(1)\n").exit_code == 0

@@ -6,7 +6,7 @@ import pytest
 
 from envscan.model.faults import Administrator, DropPathEntry, SetAside, SetVariable
 from envscan.sources.native import which
-from envscan.system.comparison import Comparison
+from envscan.system.comparison import Comparison, packed
 from tests.support.envs import write
 from tests.windows.machine import Windows
 from tests.windows.writing import X86, dll
@@ -223,9 +223,9 @@ def test_a_dll_that_appears_spoils_the_cached_result(windows, monkeypatch):
     inputs = windows.inputs()
     windows.snapshot(inputs=inputs)
     write(windows.project / "job.log", "")
-    assert Comparison(windows.inputs()).holds(inputs.stamps)
+    assert Comparison(windows.inputs()).holds(packed(inputs.stamps))
     write(windows.system / "HELPER.DLL", HELPER)
-    assert not Comparison(windows.inputs()).holds(inputs.stamps)
+    assert not Comparison(windows.inputs()).holds(packed(inputs.stamps))
 
 
 def test_a_folder_put_ahead_of_a_damaged_copy_is_joined_to_path_with_a_semicolon(tmp_path):

@@ -91,6 +91,10 @@ def has_word(text: str, word: str) -> bool:
     return word in text and bool(re.search(rf"{re.escape(word)}\b(?<!\w{re.escape(word)})", text))
 
 
+def keeps_from_star(text: str, name: str) -> bool:
+    return "\n__all__" in text and not re.search(rf"""__all__[^\]]*['"]{re.escape(name)}['"]""", text)
+
+
 def registers_quoted(text: str, module: str) -> bool:
     """Whether it registers modules, and a string ends in that name."""
     pattern = rf"""["'.]{re.escape(module)}["']"""

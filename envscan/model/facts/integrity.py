@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 # top-level files, and whole binaries that have differed since they were installed.
 Role = Literal["imported", "library", "other", "expendable"]
 EXPENDABLE_FOLDERS = frozenset("test tests testing doc docs example examples include benchmarks".split())
+EXPENDABLE_ENDINGS = (".a", ".h", ".pyi", ".md", ".rst", ".pth", "py.typed")
 
 
 class DamagedFile(NamedTuple):

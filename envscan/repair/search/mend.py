@@ -28,7 +28,7 @@ from envscan.repair.search.walk import Walk
 from envscan.repair.stages.conda import Conda
 from envscan.repair.stages.projects import capped
 from envscan.system import children, interruptions
-from envscan.system.cache import private_folder
+from envscan.system.cache_folder import private_folder
 
 _UNSTEADY = "It now passes with no change at all, so no try can prove anything: its first run left something."
 

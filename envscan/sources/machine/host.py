@@ -30,20 +30,13 @@ SECONDS_FOR_DISKS = 1.0
 
 
 def describe(variables: Mapping[str, str]) -> Host:
-    import psutil
-
     host = _linux(variables) if sys.platform == "linux" else _other_system()
-    try:
-        memory = psutil.virtual_memory().total
-    except (OSError, psutil.Error):  # no /proc
-        memory = 0
     cpus = os.cpu_count() or 0
     return host._replace(
         platform=sys.platform,
         cpus=cpus,
         usable_cpus=len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else cpus,
-        memory=memory,
-        memory_limit=min((limit for limit in _cgroup_memory_limits() if limit < memory), default=None),
+        memory_limit=min((limit for limit in _cgroup_memory_limits() if limit < host.memory), default=None),
     )
 
 
@@ -90,6 +83,8 @@ def _linux(variables: Mapping[str, str]) -> Host:
     release = _fields(read("/etc/os-release") or read("/usr/lib/os-release"), "=")
     cpu = _fields(read("/proc/cpuinfo", 4096).partition("\n\n")[0], ":")
     features = (cpu.get("flags") or cpu.get("Features", "")).split()
+    # Not psutil, whose import takes a tenth of a repeat scan's time.
+    kilobytes = _fields(read("/proc/meminfo", 4096), ":").get("MemTotal", "").partition(" ")[0]
     on_bus = cards()
     try:
         libc = os.confstr("CS_GNU_LIBC_VERSION") or ""
@@ -103,6 +98,7 @@ def _linux(variables: Mapping[str, str]) -> Host:
         libc=libc,
         cpu=cpu.get("model name") or cpu.get("cpu", ""),
         cpu_features=tuple(feature for feature in CPU_FEATURES if feature in features),
+        memory=int(kilobytes) << 10 if kilobytes.isdecimal() else 0,
         container=_container(variables),
         wsl="microsoft" in system.release.lower(),
         rdma=bool(glob("/sys/class/infiniband/*")),
@@ -115,11 +111,16 @@ def _linux(variables: Mapping[str, str]) -> Host:
 def _other_system() -> Host:
     import platform
 
+    import psutil
+
     system = platform.uname()
     is_mac = sys.platform == "darwin"
     name = f"macOS {platform.mac_ver()[0]}" if is_mac else f"{system.system} {system.release}"
     kernel = system.version if sys.platform == "win32" else system.release
-    return Host(system.node, name, kernel=kernel, architecture=system.machine, cpu=system.processor)
+    memory = psutil.virtual_memory().total
+    return Host(
+        system.node, name, kernel=kernel, architecture=system.machine, cpu=system.processor, memory=memory
+    )
 
 
 def _container(variables: Mapping[str, str]) -> str:
@@ -160,15 +161,23 @@ def _spaces(variables: Mapping[str, str], job: Job) -> Iterator[Space]:
 
 
 def _space(use: Literal["shared memory", "temporary", "cache"], path: str, variable: str) -> Iterator[Space]:
-    import psutil
-
     folder = next(filter(os.path.exists, upwards(os.path.abspath(path))), path)
     try:
-        usage = psutil.disk_usage(folder)
+        total, free = _disk_bytes(folder)
     except (OSError, ValueError):
         return
-    if usage.total and os.access(folder, os.W_OK):  # a read-only image is always full
-        yield Space(use, path, usage.total, usage.free, variable)
+    if total and os.access(folder, os.W_OK):  # a read-only image is always full
+        yield Space(use, path, total, free, variable)
+
+
+def _disk_bytes(folder: str) -> tuple[int, int]:
+    if sys.platform == "linux":
+        disk = os.statvfs(folder)
+        return disk.f_blocks * disk.f_frsize, disk.f_bavail * disk.f_frsize
+    import psutil
+
+    usage = psutil.disk_usage(folder)
+    return usage.total, usage.free
 
 
 def _fields(text: str, separator: str) -> dict[str, str]:

@@ -26,7 +26,8 @@ from envscan.sources.preview.releases import Release, is_within
 from envscan.sources.preview.resolver import ConflictError, Problem
 from envscan.sources.preview.wish import Wish
 from envscan.sources.python.builds.own_formats import chosen_variant
-from envscan.system.cache import Cache, private_folder
+from envscan.system.cache import Cache
+from envscan.system.cache_folder import private_folder
 from envscan.system.store import Store
 from envscan.system.web import UnreachableError, Web
 

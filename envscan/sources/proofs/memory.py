@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import translate
 from functools import cache, cached_property
-from hashlib import blake2b
 from typing import Any
 
 from envscan import knowledge
@@ -22,6 +21,7 @@ from envscan.sources.proofs import bytecode
 from envscan.sources.proofs.tasks import Task
 from envscan.system import node
 from envscan.system.cache import Cache
+from envscan.system.digests import digest
 from envscan.system.inputs import Inputs
 from envscan.system.stamps import UNSETTLED, Stamp, checksum
 
@@ -237,7 +237,7 @@ class Memory:
 
 
 def _name(*parts: object) -> str:
-    return blake2b(json.dumps(parts, sort_keys=True).encode(), digest_size=12).hexdigest()
+    return digest(json.dumps(parts, sort_keys=True), 12)
 
 
 def _is_a_packages_risk(failure: Mapping[str, Any]) -> bool:

@@ -14,7 +14,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from envscan.agent.replay import FORMAT, LENT, RECORDED
+from envscan.agent.replay import CONTENT, FORMAT, LENT, RECORDED
 from envscan.model.facts.interpreter import SITES, Interpreter
 from envscan.sources.proofs import bytecode
 from envscan.system import children
@@ -64,6 +64,8 @@ def lent(store: Cache, inputs: Inputs, python: Interpreter, scratch: str, of_job
 
 def _stamp(inputs: Inputs, python: Interpreter, source: str) -> Stamp:
     """Of its bytecode too, from which the job would take that code."""
+    if source.endswith(CONTENT):
+        return inputs.last_stamp(source.removesuffix(CONTENT))
     folder = bytecode.folder_for(os.path.dirname(source), inputs, python)
     both = inputs.last_stamp(source), inputs.last_stamp(folder)
     return UNSETTLED if UNSETTLED in both else hash(both)

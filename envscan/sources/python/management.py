@@ -20,7 +20,7 @@ _LONGEST_LAUNCHER = 1 << 20
 
 def probe(python: Interpreter, packages: Packages, variables: Mapping[str, str], folder: str) -> Management:
     inputs, commands = Inputs(variables, folder), ("python", *knowledge.load("wrappers")["commands"])
-    found = {name: path for name in {*_TOOLS, *commands} if (path := target.users_program(name, variables))}
+    found = target.users_programs({*_TOOLS, *commands}, variables)
     tools = {name: found[name] for name in _TOOLS if name in found}
     for variable in ("CONDA_EXE", "MAMBA_EXE"):  # an activated shell has these as functions, off PATH
         path = variables.get(variable, "")

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -59,6 +59,21 @@ def spellings(name: str, variables: Mapping[str, str]) -> list[str]:
     listed = (variables.get("PATHEXT") or ".exe;.bat;.cmd").lower().split(";")
     suffixes = tuple(suffix for suffix in listed if suffix in _WINDOWS_PROGRAMS)
     return [name] if name.lower().endswith(_WINDOWS_PROGRAMS) else [name + suffix for suffix in suffixes]
+
+
+def users_programs(names: Collection[str], variables: Mapping[str, str]) -> dict[str, str]:
+    """`users_program` for many names. A folder is listed, which takes fewer calls than asking for each."""
+    holding: dict[str, list[str]] = {name: [] for name in names}
+    for folder in dict.fromkeys(variables.get("PATH", os.defpath).split(os.pathsep)):
+        present = names
+        if sys.platform == "linux":  # elsewhere a file may be spelled otherwise
+            with suppress(OSError):
+                present = holding.keys() & os.listdir(folder)
+        for name in present:
+            holding[name].append(folder)
+    paths = {name: os.pathsep.join(folders) for name, folders in holding.items() if folders}
+    found = {name: users_program(name, {**variables, "PATH": path}) for name, path in paths.items()}
+    return {name: path for name, path in found.items() if path}
 
 
 def programs(name: str, variables: Mapping[str, str]) -> Iterator[str]:

@@ -163,7 +163,7 @@ class Finder:
         for folder in folders:
             for stem, suffixes in self.index(folder, module.entry).items():
                 inner = os.path.join(folder, stem)
-                if self._loadable(inner, suffixes):
+                if self._loadable(inner, suffixes, module.entry):
                     return False
                 if "" in suffixes and stem.isidentifier() and self.inputs.real_path(inner) not in seen:
                     seen.add(self.inputs.real_path(inner))
@@ -210,10 +210,12 @@ class Finder:
             kind = "extension" if self.inputs.stat(file) else "built-in"
             yield Module(name, kind, file, entry, folders, root or name)
 
-    def _loadable(self, base: str, suffixes: Sequence[str]) -> tuple[ModuleKind, str] | None:
-        """The file that Python takes. It passes over a link that leads nowhere."""
+    def _loadable(
+        self, base: str, suffixes: Sequence[str], entry: PathEntry
+    ) -> tuple[ModuleKind, str] | None:
+        """The file that Python takes. It passes over a link that leads nowhere, which its own never are."""
         for suffix, kind in self._kinds.items():
-            if suffix in suffixes and self.inputs.stat(base + suffix):
+            if suffix in suffixes and (entry.origin == "standard library" or self.inputs.stat(base + suffix)):
                 return kind, base + suffix
         return None
 
@@ -244,9 +246,9 @@ class Finder:
             return None
         base = folder + stem if folder.endswith(os.sep) else folder + os.sep + stem
         initialisers = self.index(base, entry).get("__init__") if "" in suffixes else None
-        if initialisers and (file := self._loadable(f"{base}{os.sep}__init__", initialisers)):
+        if initialisers and (file := self._loadable(f"{base}{os.sep}__init__", initialisers, entry)):
             return Module(name, *file, entry, (base,), root or name)
-        if file := self._loadable(base, suffixes):
+        if file := self._loadable(base, suffixes, entry):
             return Module(name, *file, entry, (), root or name)
         return Module(name, "namespace", base, entry, (base,), root) if "" in suffixes else None
 

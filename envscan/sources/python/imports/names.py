@@ -1,12 +1,11 @@
 """Whether a module holds a name or a submodule, as far as reading can tell."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Literal, NamedTuple
 
 from envscan import knowledge
-from envscan.formats.python import flow, parser, patterns, scanner
+from envscan.formats.python import flow, parser, patterns
 from envscan.model.facts.statements import with_packages
 from envscan.sources.python.imports.files import SourceFiles
 from envscan.sources.python.imports.finder import Finder, Module
@@ -72,7 +71,8 @@ class NameLookup:
                 is_open = True
                 continue
             if name in self._at_top(each.path) or (each.folders and self._finder.find(f"{each.name}.{name}")):
-                if not self._keeps_from_star(each, name) or self._by_stub(module, name) != "doubtful":
+                is_kept = self._says(patterns.keeps_from_star, each.path, name)
+                if not is_kept or self._by_stub(module, name) != "doubtful":
                     return "there"
                 is_open = True
             closure.append(each)
@@ -95,7 +95,7 @@ class NameLookup:
             if look.has_getattr:
                 if by_stub := self._by_stub(each, name):
                     return by_stub
-                if any(patterns.has_word(self._files.text(it.path), name) for it in self._servers(each)):
+                if any(self._says(patterns.has_word, it.path, name) for it in self._servers(each)):
                     return "there"
                 presence = "doubtful"
         if self._installs_finder(closure[0]) or any(self._binds_exactly(each.path, name) for each in closure):
@@ -110,9 +110,10 @@ class NameLookup:
             found = map(self._finder.find, filter(None, imported))
             yield from (each for each in found if each and each.kind == "source" and each.root == module.root)
 
-    def _keeps_from_star(self, module: Module, name: str) -> bool:
-        text = self._files.text(module.path)
-        return "\n__all__" in text and not re.search(rf"""__all__[^\]]*['"]{re.escape(name)}['"]""", text)
+    def _says(self, test: Callable[[str, str], bool], path: str, name: str) -> bool:
+        """Remembered, or each new script would read the file again."""
+        kind = f"{test.__name__} {name}"
+        return self._inputs.fact(kind, path, lambda _: test(self._files.text(path), name))
 
     def _registers_children(self, package: Module) -> bool:
         tree, lines = self._files.tree(package.path), self._files.text(package.path).split("\n")
@@ -136,13 +137,15 @@ class NameLookup:
         return any("meta_path" in self._files.text(each.path) for each in own)
 
     def _binds_exactly(self, path: str, name: str) -> bool:
-        text = self._files.text(path)
-        if not patterns.has_word(text, name):
-            return False
-        if patterns.declares_global(text, name):
-            return True
-        tree = self._files.tree(path)
-        return tree is None or name in parser.bindings(tree)
+        def read(path: str) -> bool:
+            if not patterns.has_word(text := self._files.text(path), name):
+                return False
+            if patterns.declares_global(text, name):
+                return True
+            tree = self._files.tree(path)
+            return tree is None or name in parser.bindings(tree)
+
+        return self._inputs.fact(f"binds {name}", path, read)
 
     def _by_stub(self, module: Module, name: str) -> Presence | None:
         """A package's own type stub lists its public names, however it makes them."""
@@ -158,10 +161,7 @@ class NameLookup:
 
     def _is_spelled(self, module: Module, name: str) -> bool:
         sources = (each.path for each in self._star_closure(module, name) if each and each.kind == "source")
-        contents = (self._inputs.read_bytes(path) or b"" for path in sources)
-        return any(
-            name.encode() in data and patterns.has_word(scanner.as_text(data), name) for data in contents
-        )
+        return any(self._says(patterns.has_word, path, name) for path in sources)
 
     def _star_closure(self, module: Module, name: str) -> Iterator[Module | None]:
         """The module and all that it star-imports, the likeliest home of `name` first."""

@@ -6,11 +6,11 @@ an import reaches, by hash too. `--deep` hashes everything.
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import get_args
 
 from envscan.formats.record import Recorded, sha256_of, size_of
-from envscan.model.facts.integrity import Damage, DamagedFile, Integrity, Overlap, Role
+from envscan.model.facts.integrity import EXPENDABLE_ENDINGS, Damage, DamagedFile, Integrity, Overlap, Role
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.wording import listed
 from envscan.sources.python.integrity.files import is_binary, is_garbled, is_whole, matches, role_of
@@ -62,33 +62,36 @@ def _differing(
     inputs: Inputs, manifest: Manifest, mains: frozenset[str], deep: bool
 ) -> Iterator[DamagedFile]:
     hashed = "" if deep else ".py" if manifest.package == "torch" else "/"  # by the name's end
-    folders: dict[str, Mapping[str, bool] | None] = {}
-    with_live_source, refused = set(), {}
-    for relative, recorded in manifest.files.items():
+    by_folder: dict[str, list[str]] = {}
+    for relative in manifest.files:
         folder, _, name = relative.rpartition("/")
-        if folder not in folders:
-            exempt = relative.startswith(_SCRIPTS) or "-info" in folder or "__pycache__" in folder
-            place = os.path.normpath(manifest.path(folder))
-            folders[folder] = None if exempt else inputs.listing(place)
-            if refusal := _refusal(inputs, place):
-                refused[folder] = refusal
-            if role_of(f"{folder}/module.py", reached=False) != "expendable":
-                with_live_source.add(folder)
-        present, by_hash = folders[folder], name.endswith(hashed)
-        by_size = (name.endswith(".py") and folder in with_live_source) or is_binary(name)
-        # Poetry's first pip lists __pycache__ itself.
-        if present is None or name == "__pycache__" or (name in present and not by_hash and not by_size):
+        by_folder.setdefault(folder, []).append(name)
+    for folder, names in by_folder.items():
+        inside = f"{folder}/" if folder else ""
+        if inside.startswith(_SCRIPTS) or "-info" in folder or "__pycache__" in folder:
             continue
-        path = manifest.path(relative)
-        # A listing may spell a name otherwise, and has a link that leads nowhere.
-        if folder not in refused and inputs.stat(path) is not None:
-            if not matches(inputs, path, recorded, by_hash):
-                yield _altered(inputs, path, recorded, role_of(relative, path in mains))
-            continue
-        refusal = refused.get(folder) or _refusal(inputs, path)
-        if refusal != "failed" and _can_be_spelled(relative):  # a failing disk says nothing of the file
-            role = role_of(relative, path in mains)
-            yield DamagedFile(path, "unreadable" if refusal else "missing", 0, size_of(recorded) or 0, role)
+        is_live = role_of(f"{folder}/module.py", reached=False) != "expendable"
+        endings = (hashed, ".py") if is_live else hashed
+        listed_only = {name for name in names if not (name.endswith(endings) or is_binary(name))}
+        place = os.path.normpath(manifest.path(folder))
+        # A scan with a scope does not compare such a listing: all else in the folder has a stamp of its own.
+        is_spare = all(name.endswith(EXPENDABLE_ENDINGS) for name in listed_only)
+        present = inputs.listing(place, EXPENDABLE_ENDINGS if is_spare else ())
+        refused = _refusal(inputs, place)
+        for name in names:
+            # Poetry's first pip lists __pycache__ itself.
+            if name == "__pycache__" or (name in listed_only and name in present):
+                continue
+            path, recorded = manifest.path(relative := inside + name), manifest.files[inside + name]
+            # A listing may spell a name otherwise, and has a link that leads nowhere.
+            if not refused and inputs.stat(path) is not None:
+                if not matches(inputs, path, recorded, by_hash=name.endswith(hashed)):
+                    yield _altered(inputs, path, recorded, role_of(relative, path in mains))
+                continue
+            refusal = refused or _refusal(inputs, path)
+            if refusal != "failed" and _can_be_spelled(relative):  # a failing disk says nothing of the file
+                role, size = role_of(relative, path in mains), size_of(recorded) or 0
+                yield DamagedFile(path, "unreadable" if refusal else "missing", 0, size, role)
 
 
 def _refusal(inputs: Inputs, path: str) -> str:

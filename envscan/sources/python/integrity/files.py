@@ -5,7 +5,7 @@ from hashlib import sha256
 
 from envscan.formats.elf import Elf, ElfError
 from envscan.formats.record import Recorded, sha256_of, size_of
-from envscan.model.facts.integrity import EXPENDABLE_FOLDERS, Role
+from envscan.model.facts.integrity import EXPENDABLE_ENDINGS, EXPENDABLE_FOLDERS, Role
 from envscan.system.inputs import MAX_READ, Inputs
 
 _BINARIES = (".so", ".pyd", ".dll", ".dylib")
@@ -62,9 +62,7 @@ def role_of(relative: str, reached: bool) -> Role:
     if reached:
         return "imported"
     folders = relative.rpartition("site-packages/")[2].split("/")[:-1]
-    if not EXPENDABLE_FOLDERS.isdisjoint(folders) or relative.endswith(
-        (".a", ".h", ".pyi", ".md", ".rst", ".pth")
-    ):
+    if not EXPENDABLE_FOLDERS.isdisjoint(folders) or relative.endswith(EXPENDABLE_ENDINGS):
         return "expendable"
     if is_binary(relative):
         return "library"

@@ -1,0 +1,149 @@
+"""The bytecode that the command itself imports, kept as one entry of the cache in place of 400 files.
+
+It is envscan's, packaging's and Python's. A folder's part holds while its stamp does, which every
+install moves. A checkout and a plug-in may be edited in place, so theirs is never kept.
+"""
+
+import marshal
+import mmap
+import os
+import select
+import sys
+import time
+import zlib
+from _frozen_importlib_external import SourceFileLoader
+from types import CodeType
+
+from envscan.system.cache_folder import entry_path, is_private, private_folder
+
+_OWN = {"envscan", "packaging", *sys.stdlib_module_names}
+_MOST_BYTES = 16 << 20  # all of them come to a third of that
+_PATIENCE_MS = 1000
+_SIGKILL = 9
+_SITES = ("site-packages", "dist-packages")
+
+# By folder: its stamp, its listing, and the marshalled code of its sources.
+Folders = dict[str, tuple[int, list[str], dict[str, bytes | memoryview]]]
+
+_kept: Folders = {}
+_missed: tuple[int, int] | None = None  # a pipe, into which this process and its forks write sources' paths
+
+
+def fetch() -> None:
+    """In a fork, as the watchdog is not there yet and the cache may be on a mount that hangs."""
+    global _missed
+    try:
+        _missed = os.pipe()
+        for end in _missed:
+            os.set_blocking(end, False)
+        shared = mmap.mmap(-1, _MOST_BYTES)
+        if size := _read_in_fork(shared):
+            shared.readline()  # the checksum
+            folders = marshal.loads(shared.read(int(shared.readline())))
+            codes = memoryview(shared)[shared.tell() : size]
+            for folder, (stamp, names, places) in folders.items():
+                _kept[folder] = stamp, names, {file: codes[start:end] for file, start, end in places}
+    except (OSError, ValueError, EOFError, TypeError):
+        pass
+
+
+def listing(folder: str) -> list[str]:
+    """Ask before any `code` of that folder. Raises OSError."""
+    if folder in _kept:
+        if _kept[folder][0] == _stamp(os.stat(folder)):
+            return _kept[folder][1]
+        del _kept[folder]
+    return os.listdir(folder)
+
+
+def code(module: str, source: str) -> CodeType | None:
+    folder, file = os.path.split(source)
+    if folder in _kept and file in _kept[folder][2]:
+        found: CodeType = marshal.loads(_kept[folder][2][file])
+        return found
+    is_installed = module.partition(".")[0] in sys.stdlib_module_names or any(map(folder.count, _SITES))
+    if _missed and is_installed and module.partition(".")[0] in _OWN:
+        try:  # noqa: SIM105
+            os.write(_missed[1], os.fsencode(source) + b"\0")
+        except OSError:  # it is full: the next run will miss it again
+            pass
+    return None
+
+
+def keep() -> None:
+    """Add what this process and its forks have had to read from files."""
+    if not _missed:
+        return
+    from envscan.system import inputs, sealed
+
+    settled_before = time.time_ns() - inputs.SETTLE_NS
+    try:
+        sources = set(os.fsdecode(os.read(_missed[0], 1 << 20)).split("\0")[:-1])
+        added = [_add(source, settled_before) for source in sources]
+    except (OSError, ImportError, SyntaxError):  # nothing was missed, or an install is under way
+        return
+    if any(added) and (folder := private_folder(os.environ)):
+        sealed.write(_entry_in(folder), _encoded())
+
+
+def _encoded() -> bytes:
+    """An index, and then the codes, which a reader need not copy."""
+    index, codes = {}, bytearray()
+    for folder, (stamp, names, files) in _kept.items():
+        places = []
+        for file, each in files.items():
+            places.append((file, len(codes), len(codes) + len(each)))
+            codes += each
+        index[folder] = stamp, names, places
+    head = marshal.dumps(index)
+    return b"%d\n%b%b" % (len(head), head, bytes(codes))
+
+
+def _add(source: str, settled_before: int) -> bool:
+    folder, file = os.path.split(source)
+    status = os.stat(folder)
+    if status.st_ctime_ns > settled_before:
+        return False
+    if folder not in _kept or _kept[folder][0] != _stamp(status):
+        _kept[folder] = _stamp(status), os.listdir(folder), {}
+    _kept[folder][2][file] = marshal.dumps(SourceFileLoader(file, source).get_code(file))
+    return True
+
+
+def _read_in_fork(shared: mmap.mmap) -> int:
+    """How many bytes of the entry are now in `shared`."""
+    reader, writer = os.pipe()
+    try:
+        if not (child := os.fork()):
+            try:
+                os.write(writer, b"%d" % _read(shared))
+            finally:
+                os._exit(0)
+        os.close(writer)
+        poller = select.poll()
+        poller.register(reader, select.POLLIN)
+        if not poller.poll(_PATIENCE_MS):
+            os.kill(child, _SIGKILL)
+            return 0
+        os.waitpid(child, 0)
+        return int(os.read(reader, 64) or 0)
+    finally:
+        os.close(reader)
+
+
+def _read(shared: mmap.mmap) -> int:
+    if not (folder := private_folder(os.environ, make=False)):
+        return 0
+    entry = os.open(_entry_in(folder), os.O_RDONLY | os.O_NONBLOCK)
+    size = os.readv(entry, [shared]) if is_private(os.fstat(entry)) else 0
+    checksum = int(shared.readline()) if size else None
+    return size if checksum == zlib.crc32(memoryview(shared)[shared.tell() : size]) else 0
+
+
+def _entry_in(folder: str) -> str:
+    compiler = ascii((sys.version, sys.flags.optimize, __file__))
+    return entry_path(folder, f"code-{zlib.crc32(compiler.encode()):x}")
+
+
+def _stamp(folder: os.stat_result) -> int:
+    return hash((folder.st_ino, folder.st_mtime_ns, folder.st_ctime_ns))
