@@ -47,7 +47,7 @@ def main(default_python: str | None = None) -> int:
         status = cli.main(sys.argv[1:], default_python, may_fork=True)
     except KeyboardInterrupt:  # before the command line is ready for it, or a second one
         return 130
-    except SystemExit as ending:  # argparse's, or that of the fork which did the work
+    except SystemExit as ending:  # argparse's
         status = int(ending.code or 0)
     if sys.flags.inspect:  # PYTHONINSPECT would give a traceback and a prompt
         os._exit(status)

@@ -54,7 +54,10 @@ def status_of(work: Callable[[], int], seconds: float) -> int:
         os.close(reader)
         _to_watcher = writer
         interruptions.heed_only_the_first()  # one from a terminal or a scheduler also comes by the watcher
-        sys.exit(work())
+        status = work()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)  # Python would first free all that it holds
     os.close(writer)
     try:
         return _watch(child, reader, seconds + GRACE_SECONDS)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 
 from envscan.knowledge.advisories import Advisory, Case, about
-from envscan.model import ranges
 from envscan.model.check import declare
 from envscan.model.facts.snapshot import Snapshot
 from envscan.model.faults import Depth, Fault, Install, ReplaceTorch, Step
@@ -57,6 +56,8 @@ def _known_upgrade(snapshot: Snapshot, advisory: Advisory, case: Case) -> str:
     is_held = name == "torch" or copy.editable or copy.source
     if not snapshot.management.manifest or name in case.install or is_held:
         return ""
+    from envscan.model import ranges  # late: packaging takes a twentieth of a repeat scan's time
+
     bounds = [each.specifier for each in snapshot.management.declared if each.name == name]
     bounds += [need.specifier for each in installed.values() for need in each.requires if need.name == name]
     # The newest may be several major versions on. Only uv can lock another without a bound in the manifest.

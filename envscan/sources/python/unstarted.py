@@ -4,7 +4,6 @@ The answer has the form of agent/interpreter.py's. Nothing is run, so what start
 """
 
 import os
-import platform
 import re
 import stat
 import sys
@@ -35,6 +34,8 @@ class _Base(NamedTuple):
 
 
 def answer(inputs: Inputs, executable: str) -> dict[str, Any]:
+    import platform  # late: every scan imports this module
+
     if sys.platform == "win32":
         raise ScanError("on Windows, a Python that is not started cannot be judged")
     _check_program(inputs, executable)
