@@ -30,9 +30,13 @@ def sha256_of(recorded: Recorded) -> str:
 def wheel_record(text: str, containing: str = "") -> dict[str, Recorded]:
     """By path, relative to the folder that holds the .dist-info."""
     lines = text.replace("\\", "/").splitlines() if containing in text else ()
+    lines = [line for line in lines if containing in line] if containing else lines
+    if '"' not in text and "\0" not in text:  # twice as fast
+        split = (line.partition(",") for line in lines)
+        return {path: rest for path, comma, rest in split if comma and not path.endswith(".pyc")}
     rows = {}
     with suppress(csv.Error):  # a RECORD that turns into garbage counts as one that is cut short there
-        for row in csv.reader([line for line in lines if containing in line] if containing else lines):
+        for row in csv.reader(lines):
             if len(row) > 1 and not row[0].endswith(".pyc"):
                 rows[row[0]] = ",".join(row[1:])
     return rows
