@@ -22,7 +22,7 @@ from envscan.system.cache import Cache
 from envscan.system.inputs import Inputs
 from envscan.system.stamps import UNSETTLED, Stamp
 
-_MOST_BYTES = 128 << 20  # half of the cache. A job with transformers loads 92 MiB
+_MOST_BYTES = 128 << 20  # half of the cache. A job with transformers loads 95 MiB
 _ROOM = 3 * _MOST_BYTES  # in the scratch folder: for what is lent, what is recorded, and the proof itself
 _WORTH_KEEPING = 20  # modules; for fewer new ones, writing all the others again costs more than it saves
 
