@@ -100,3 +100,40 @@ def test_an_item_of_one_of_the_classes_that_the_source_names(env):
     assert not problems(job(env, works))
     finding = only(job(env, works + "    file['x'].value\n"))
     assert (finding.id, finding.severity, finding.packages) == ("attribute-missing", "error", ("store",))
+
+
+NN = """
+class Module:
+    def __init__(self): object.__setattr__(self, "children", {})
+    def add_module(self, name, child): self.children[name] = child
+    def __getattr__(self, name):
+        if name in self.__dict__.get("children", ()):
+            return self.children[name]
+        raise AttributeError(name)
+class Linear(Module):
+    def __init__(self): super().__init__()
+class ModuleDict(Module):
+    def __init__(self, children):
+        super().__init__()
+        for name in children:
+            self[name] = children[name]
+    def __setitem__(self, name, child): self.add_module(name, child)
+class Backbone(Module):
+    def __init__(self):
+        super().__init__()
+        self._build()
+    def _build(self): self.add_module("stage%d" % 1, print)
+"""
+CHILDREN = {
+    "nn.ModuleDict({'head': print}).head()\nnn.Backbone().stage1()\n": 0,
+    "layer = nn.Linear()\nlayer.add_module('he' + 'ad', print)\nlayer.head()\n": 0,
+    "nn.Linear().head()\n": 1,
+}
+
+
+@pytest.mark.parametrize("source", CHILDREN)
+def test_a_child_that_a_module_is_given_by_name_can_be_called(env, source):
+    env.install("torch", "2.5.1", {"torch/__init__.py": "", "torch/nn.py": NN})
+    report = job(env, f"from torch import nn\n{source}")
+    assert env.run(env.python, "-c", f"from torch import nn\n{source}").returncode == CHILDREN[source]
+    assert ("attribute-missing" in problems(report)) == bool(CHILDREN[source])

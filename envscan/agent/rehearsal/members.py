@@ -15,6 +15,7 @@ if MYPY:
     from typing import Any
 
 _DYNAMIC = frozenset(("setattr", "__dict__", "__setattr__", "vars", "add_module", "register_module"))
+_ADDS_A_CHILD = frozenset(("setattr", "add_module", "register_module"))
 _LOOKS_INSIDE = frozenset(("__dict__", "vars", "__getattribute__", "hasattr"))
 # A function that gives its module whatever name it is passed, as deap.creator.create does.
 _ADDS_GLOBALS = re.compile(
@@ -125,12 +126,21 @@ def makes_names(kind: type, name: str, is_called: bool, plain: "list[Any]") -> b
             or any(_DYNAMIC & _words(one) for one in methods)
         ):
             return True
+        if is_called and any(base in plain for base in kind.__mro__) and _adds_children(kind, each):
+            return True
     is_compiled = not isinstance(_past_wrapper(kind.__init__), types.FunctionType)  # type: ignore[misc]
     return (
         (is_compiled or any(each in plain for each in kind.__mro__))
         and bool(kind.__dictoffset__)
         and not is_called
     )
+
+
+def _adds_children(kind: type, base: type) -> bool:
+    """By name, in a method that its constructor calls or as a dict does. A child can be called."""
+    names = _words(vars(base).get("__init__")) | {"__setitem__"}
+    methods = (vars(each).get(name) for each in kind.__mro__ for name in names - {"__init__"})
+    return any(_ADDS_A_CHILD & _words(each) for each in methods)
 
 
 def _past_wrapper(method: "Any") -> "Any":
@@ -178,6 +188,9 @@ def may_be_given(holder: "Any", name: str, own_texts: "list[str]") -> bool:
     if any(re.search(not_itself + assigned + "|" + by_name, text) for text in own_texts if name in text):
         return True
     if is_patched_in(own_texts, name):
+        return True
+    adds_children = any(re.search(r"\.(?:add|register)_module\(", text) for text in own_texts)
+    if adds_children and not is_module(holder) and hasattr(holder, "add_module"):
         return True
     if is_module(holder) and _ADDS_GLOBALS.search(text_of(vars(holder).get("__file__") or "")):
         return True
