@@ -18,6 +18,7 @@ if MYPY:
 LENT, RECORDED = ".replay-lent", ".replay-recorded"  # in the scratch folder
 FORMAT = 4  # of marshal, which both Pythons read
 CONTENT = "\0"  # after a path, for the file's bytes rather than its code
+_ENTRY_POINTS = os.path.join(".dist-info", "entry_points.txt")
 _PLATFORMS_OWN = {"st_blksize", "st_blocks", "st_flags", "st_file_attributes"}.intersection(
     dir(os.stat_result)
 )
@@ -53,6 +54,9 @@ class Replay:
             # Another loader may rewrite the source.
             if type(loader) is not source_loader or not isinstance(loader.path, str):
                 return read_code(loader, fullname)
+            kind = getattr(sys.modules.get("importlib.metadata"), "PathDistribution", None)
+            if kind and kind.read_text.__module__ == "importlib.metadata":
+                self._replay_entry_points(kind)
             taken.add(loader.path)
             if loader.path in _codes:
                 return marshal.loads(_codes[loader.path][1])
@@ -67,11 +71,31 @@ class Replay:
         # `inspect` resolves the path of every loaded module, which is half of the calls of `import torch`.
         replace(os, "stat", self.stat)
         replace(os, "lstat", self.lstat)
-        # torch asks linecache for the sources around its operators, and importlib.metadata for every plug-in.
-        setattr(__import__("tokenize"), "_builtin_open", _Opener(self, ".py"))  # noqa: B010
-        setattr(io, "open", _Opener(self, ".dist-info%sentry_points.txt" % os.sep))  # noqa: B010
+        setattr(__import__("tokenize"), "_builtin_open", self._open_source)  # noqa: B010
 
-    def content(self, path: str) -> "bytes | None":
+    def _open_source(self, path: "Any", *arguments: "Any") -> "Any":
+        """For linecache, which torch asks for the lines around each of its operators."""
+        is_for_lines = sys._getframe(2).f_globals.get("__name__") == "linecache" and isinstance(path, str)
+        data = self._content(path) if is_for_lines and path.endswith(".py") else None
+        return open(path, *arguments) if data is None else io.BytesIO(data)
+
+    def _replay_entry_points(self, kind: "Any") -> None:
+        """To find one plug-in, importlib.metadata opens a file of every distribution."""
+        real = kind.read_text
+
+        def read_text(distribution: "Any", filename: "Any") -> "Any":
+            path = os.path.join(str(getattr(distribution, "_path", "")), str(filename))
+            try:
+                data = self._content(path) if path.endswith(_ENTRY_POINTS) else None
+            except (FileNotFoundError, PermissionError):
+                return None
+            if data is None:
+                return real(distribution, filename)
+            return io.TextIOWrapper(io.BytesIO(data), "utf-8").read()
+
+        kind.read_text = read_text
+
+    def _content(self, path: str) -> "bytes | None":
         """None where it is for Python to open."""
         if not path.startswith(self._to_record):
             return None
@@ -84,8 +108,8 @@ class Replay:
         return _codes[path + CONTENT][1]
 
     def stat_for_importer(self, path: "Any", **options: "Any") -> "Any":
-        # It looks at the script's folder for each top-level name, and no proof can write there.
-        if path in sys.path[:1] and os.path.isabs(path) and self._scratch_name not in path and not options:
+        # It looks at the script's folder for each top-level name.
+        if path in sys.path[:1] and not (options or self._may_be_written(path)):
             return self._once(self._stat, path)
         if options or not self._is_fixed(path):
             return self._stat(path, **options)
@@ -116,6 +140,9 @@ class Replay:
         is_known = isinstance(path, str) and path in self._listings
         return list(self._listings[path]) if is_known else self._listdir(path)
 
+    def _may_be_written(self, path: str) -> bool:
+        return not os.path.isabs(path) or self._scratch_name in path or path.startswith("/dev/shm")
+
     def _is_fixed(self, path: "Any") -> bool:
         """In one of the folders, or on the way to one."""
         if not isinstance(path, str) or not path or path.startswith(self._scratch):
@@ -144,33 +171,6 @@ class Replay:
             self._record.write(marshal.dumps((path, is_link, zlib.crc32(data), data), FORMAT))
         except (OSError, ValueError):
             pass
-
-
-class _Content(io.BytesIO):
-    name = ""
-
-
-class _Opener:
-    """`open`, with the files of one ending replayed. Like the built-in, it never becomes a method."""
-
-    def __init__(self, replay: Replay, ending: str) -> None:
-        self._replay, self._ending, self.__wrapped__ = replay, ending, io.open
-        self.__name__, self.__doc__ = io.open.__name__, io.open.__doc__
-
-    def __call__(self, file: "Any", *arguments: "Any", **options: "Any") -> "Any":
-        path = os.fspath(file) if isinstance(file, (str, os.PathLike)) else None
-        if isinstance(path, str) and path.endswith(self._ending):
-            given = dict(
-                zip(("mode", "buffering", "encoding", "errors", "newline", "closefd"), arguments), **options
-            )
-            mode, _ = given.pop("mode", "r"), given.pop("buffering", -1)
-            is_plain = mode in ("r", "rb") and set(given) <= {"encoding", "errors", "newline"}
-            data = self._replay.content(path) if is_plain else None
-            if data is not None:
-                content = _Content(data)
-                content.name = path
-                return content if mode == "rb" else io.TextIOWrapper(content, **given)
-        return self.__wrapped__(file, *arguments, **options)
 
 
 def may_spell(path: str, name: str) -> bool:

@@ -44,7 +44,7 @@ class _Command(Protocol):
 
 
 def main(argv: Sequence[str], default_python: str | None = None, may_fork: bool = False) -> int:
-    """With `may_fork`, the caller has nothing left to do but exit: a fork may return from here too."""
+    """With `may_fork`, the caller has nothing left to do but exit: a failing fork returns from here too."""
     gc.set_threshold(700_000)  # a scan makes many small objects and few cycles
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -45,6 +45,7 @@ def in_parts(stamps: Stamps, sites: tuple[str, ...], probe: str) -> Parts:
 def _is_spare(probe: str, entry: str, inner: list[str], endings: list[str], stamp: object) -> bool:
     if entry.endswith(".dist-info") and inner:
         return inner[0] in _WRITTEN_BEFORE_RECORD or (inner[0], stamp) == ("entry_points.txt", ABSENT)
+    # The probe lists a folder for those endings where all its other files have stamps.
     is_note = not EXPENDABLE_FOLDERS.isdisjoint(inner) or tuple(endings) == EXPENDABLE_ENDINGS
     return probe == "integrity" and is_note
 

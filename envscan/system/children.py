@@ -25,6 +25,7 @@ LONGEST_LINE = 16 << 20
 # A process stuck inside a driver cannot be killed; it is not waited for longer than this.
 GRACE_SECONDS = 1.0
 
+_DESCRIPTORS = 1024
 _WINDOWS_EXCEPTIONS = 0xC0000000
 _WINDOWS_CRASHES = {
     0xC0000005: "access violation",
@@ -88,9 +89,9 @@ def confining(command: Sequence[str], variables: Mapping[str, str]) -> Callable[
 
     def become() -> None:
         try:
-            for descriptor in map(int, os.listdir("/proc/self/fd") if os.path.isdir("/proc/self") else ()):
-                with suppress(OSError):
-                    os.set_inheritable(descriptor, descriptor <= 2)
+            # Popen waits until one of them is closed, and a mount may hang.
+            is_listed = os.path.isdir("/proc/self")
+            os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1 if is_listed else _DESCRIPTORS)
             confine.become(
                 list(command), {os.fsencode(name): os.fsencode(variables[name]) for name in variables}
             )

@@ -16,11 +16,10 @@ from types import CodeType
 
 from envscan.system.cache_folder import entry_path, is_private, private_folder
 
-_OWN = {"envscan", "packaging", *sys.stdlib_module_names}
+_OWN = ("envscan", "packaging")
 _MOST_BYTES = 16 << 20  # all of them come to a third of that
 _PATIENCE_MS = 1000
 _SIGKILL = 9
-_SITES = ("site-packages", "dist-packages")
 
 # By folder: its stamp, its listing, and the marshalled code of its sources.
 Folders = dict[str, tuple[int, list[str], dict[str, bytes | memoryview]]]
@@ -33,11 +32,10 @@ def fetch() -> None:
     """In a fork, as the watchdog is not there yet and the cache may be on a mount that hangs."""
     global _missed
     try:
-        _missed = os.pipe()
-        for end in _missed:
-            os.set_blocking(end, False)
         shared = mmap.mmap(-1, _MOST_BYTES)
-        if size := _read_in_fork(shared):
+        size = _read_in_fork(shared)
+        _missed = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        if size:
             shared.readline()  # the checksum
             folders = marshal.loads(shared.read(int(shared.readline())))
             codes = memoryview(shared)[shared.tell() : size]
@@ -61,8 +59,8 @@ def code(module: str, source: str) -> CodeType | None:
     if folder in _kept and file in _kept[folder][2]:
         found: CodeType = marshal.loads(_kept[folder][2][file])
         return found
-    is_installed = module.partition(".")[0] in sys.stdlib_module_names or any(map(folder.count, _SITES))
-    if _missed and is_installed and module.partition(".")[0] in _OWN:
+    top = module.partition(".")[0]
+    if _missed and (top in sys.stdlib_module_names or (top in _OWN and "-packages" in folder)):
         try:  # noqa: SIM105
             os.write(_missed[1], os.fsencode(source) + b"\0")
         except OSError:  # it is full: the next run will miss it again
@@ -111,7 +109,7 @@ def _add(source: str, settled_before: int) -> bool:
 
 
 def _read_in_fork(shared: mmap.mmap) -> int:
-    """How many bytes of the entry are now in `shared`."""
+    """How many bytes of the entry are now in `shared`. Raises OSError, also if it is too slow."""
     reader, writer = os.pipe()
     try:
         if not (child := os.fork()):
@@ -122,10 +120,15 @@ def _read_in_fork(shared: mmap.mmap) -> int:
         os.close(writer)
         poller = select.poll()
         poller.register(reader, select.POLLIN)
-        if not poller.poll(_PATIENCE_MS):
+        if is_late := not poller.poll(_PATIENCE_MS):
             os.kill(child, _SIGKILL)
-            return 0
-        os.waitpid(child, 0)
+        if poller.poll(_PATIENCE_MS):  # one that hangs may not even die
+            try:  # noqa: SIM105
+                os.waitpid(child, 0)
+            except ChildProcessError:  # SIGCHLD is ignored
+                pass
+        if is_late:
+            raise TimeoutError
         return int(os.read(reader, 64) or 0)
     finally:
         os.close(reader)

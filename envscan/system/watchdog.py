@@ -40,7 +40,7 @@ def allow(seconds: float, note: str = "") -> None:
 
 
 def status_of(work: Callable[[], int], seconds: float) -> int:
-    """Raises Lost. The fork does not return: it exits with the status, or lets an exception unwind."""
+    """Raises Lost. The fork does not return: it ends at once with the status, or lets an exception unwind."""
     global _to_watcher
     if sys.platform != "linux":
         return work()

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import packaging
@@ -24,8 +26,9 @@ watchdog.status_of = lambda work, seconds: work()
 from envscan.system import inputs
 inputs.SETTLE_NS = 0
 status = main()
+import packaging
 names = ("/argparse.", "/packaging/", "/envscan/engine/")
-print(status, sys.modules["packaging"].__version__, *(name for name in names if name in str(opened)))
+print(status, packaging.__version__, *(name for name in names if name in str(opened)))
 """
 
 
@@ -35,8 +38,9 @@ def run(env):
     shutil.copytree(Path(packaging.__file__).parent, site / "packaging")
     env.variables["ENVSCAN_CACHE_DIR"] = str(env.root / "cache")
 
-    def run(*words):
-        done = env.run(sys.executable, "-c", COMMAND, site, "--no-confirm", "--python", env.python, *words)
+    def run(*words, **options):
+        words = ("--no-confirm", "--python", env.python, *words)
+        done = env.run(sys.executable, "-c", COMMAND, site, *words, **options)
         return done.stdout.splitlines()[-1].split()
 
     run.site, run.entry = site, lambda: next((env.root / "cache").glob("*-code-*"))
@@ -48,6 +52,11 @@ def test_a_second_run_reads_only_what_may_be_edited_in_place(run):
     is_a_checkout = "site-packages" not in envscan.__file__
     assert run() == ["0", packaging.__version__, *["/envscan/engine/"] * is_a_checkout]
     assert "/argparse." in run("--no-cache")
+
+
+def test_it_serves_a_job_that_ignores_its_childrens_ends(env, run):
+    ignoring = partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+    assert "/argparse." not in run(preexec_fn=ignoring)
 
 
 def test_an_upgrade_is_seen(run):

@@ -75,7 +75,9 @@ def test_a_changed_module_is_not_replayed(env, scan, change):
 READS = {
     "app/core.py": "import linecache\ntext = linecache.getline(site + '/app/core.py', 1)",
     "app-1.0.dist-info/entry_points.txt": (
-        "import pathlib\ntext = pathlib.Path(site, 'app-1.0.dist-info/entry_points.txt').read_text()"
+        "import importlib.metadata, colorsys, pathlib\n"
+        "app = importlib.metadata.PathDistribution(pathlib.Path(site, 'app-1.0.dist-info'))\n"
+        "text = app.read_text('entry_points.txt')"
     ),
 }
 READER = """
@@ -95,6 +97,12 @@ def test_a_text_that_an_import_reads_is_replayed_until_it_is_edited(env, scan, f
     assert "# one; read: False" in evidence(scan("import reader\nreader.a\n"))
     (env.site / file).write_text("# two\n")
     assert "# two" in evidence(scan("import reader\nreader.b\n"))
+
+
+def test_a_package_opens_files_with_pythons_own_means(env, scan):
+    source = "import io, pickle, tokenize\npickle.dumps([open, io.open])\ntokenize.open(__file__).fileno()\n"
+    env.install("plain", files={"plain.py": source})
+    assert [scan(job).exit_code for job in ("import plain\n", "import plain\nplain.io\n")] == [0, 0]
 
 
 def test_nor_one_whose_bytecode_has_been_cut_short(env, scan):

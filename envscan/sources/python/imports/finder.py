@@ -213,7 +213,7 @@ class Finder:
     def _loadable(
         self, base: str, suffixes: Sequence[str], entry: PathEntry
     ) -> tuple[ModuleKind, str] | None:
-        """The file that Python takes. It passes over a link that leads nowhere, which its own never are."""
+        """The file that Python takes. It passes over a dangling link, which is not sought among its own."""
         for suffix, kind in self._kinds.items():
             if suffix in suffixes and (entry.origin == "standard library" or self.inputs.stat(base + suffix)):
                 return kind, base + suffix
