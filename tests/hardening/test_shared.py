@@ -97,6 +97,16 @@ def test_a_missing_stub_waits_for_a_scan_with_no_scope_and_missing_data_does_not
     assert "files-missing" in problems(scan.report)
 
 
+@pytest.mark.parametrize(("imports", "is_in_reach"), [("app", False), ("app, other", True)])
+def test_an_extra_is_in_reach_with_the_package_that_asks_for_it(env, scan, imports, is_in_reach):
+    env.install("needed", requires=['transport; extra == "http"'])
+    env.install("other", requires=["needed[http]"])
+    env.install("transport")
+    write(env.project / "new.py", f"import {imports}\n")
+    scan("new.py")
+    assert ("transport" in snapshot_of(scan.report).imports.in_scope) == is_in_reach
+
+
 def test_an_install_out_of_reach_is_seen(env, scan):
     env.install("other", files={"other/__init__.py": "import absent\n"})
     scan()

@@ -15,12 +15,13 @@ def normalise(name: str) -> str:
 
 
 class Requirement(NamedTuple):
-    """A declared requirement whose marker holds for the target. Those of extras are left out."""
+    """A declared requirement whose marker holds for the target. An extra's count if a package asks for it."""
 
     name: str  # normalised
     specifier: str = ""
     met: bool = True  # by the copy that wins
     url: str = ""  # of `name @ url`
+    asked_by: tuple[str, ...] = ()  # where only an extra has it: the packages that ask for that
 
 
 class CondaPackage(NamedTuple):

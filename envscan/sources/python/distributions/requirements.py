@@ -1,6 +1,6 @@
 """Which declared requirements apply to the target, and whether they are met."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -24,8 +24,8 @@ def resolve(
     """Fill in `requires`, with those of the extras that another installed distribution asks for."""
     active = {copy.name: (copy, declared) for copy, declared in copies if copy.status == "active"}
     queue = [(copy, declared, "") for copy, declared in copies if copy.status != "leftover"]
-    asked: set[tuple[str, str]] = set()
-    found: dict[tuple[str, str], dict[Requirement, None]] = {}
+    askers: dict[tuple[str, str], set[str]] = {}  # by package and extra
+    found: dict[tuple[str, str], dict[Requirement, set[str]]] = {}  # each with its extras
     for copy, declared, extra in queue:
         applying = found.setdefault((copy.location, copy.metadata), {})
         for line in declared:
@@ -43,15 +43,21 @@ def resolve(
             if name != copy.name:
                 met = name in active and _is_met(str(wanted.specifier), active[name][0])
                 url = without_secrets(wanted.url, keep_paths=True) if wanted.url else ""
-                applying[Requirement(name, str(wanted.specifier), met, url)] = None
+                applying.setdefault(Requirement(name, str(wanted.specifier), met, url), set()).add(extra)
             for other in sorted(wanted.extras) if name in active and copy.status == "active" else ():
-                if (name, other) not in asked:
-                    asked.add((name, other))
+                if (name, other) not in askers:
                     queue.append((*active[name], other))
+                askers.setdefault((name, other), set()).add(copy.name)
+
+    def requires(copy: Distribution) -> Iterator[Requirement]:
+        for each, extras in found.get((copy.location, copy.metadata), {}).items():
+            names = () if "" in extras else {name for extra in extras for name in askers[copy.name, extra]}
+            yield each._replace(asked_by=tuple(sorted(names)))
+
     torch = active["torch"][0].version if "torch" in active else ""
     return tuple(
         copy._replace(
-            requires=tuple(found.get((copy.location, copy.metadata), ())),
+            requires=tuple(requires(copy)),
             requires_torch=_unmet_torch(copy, declared, torch, python) if torch else "",
         )
         for copy, declared in copies

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from envscan import knowledge
-from envscan.model.facts.distributions import Distribution
+from envscan.model.facts.distributions import Distribution, Requirement
 from envscan.model.facts.imports import Extension
 from envscan.model.facts.job import Job
 from envscan.model.facts.statements import MAYBE, Import
@@ -69,6 +69,7 @@ class Walk:
         tops: set[str] = set()
         seen: dict[str, str] = {}
         asked: set[str] = set()
+        waiting: list[Requirement] = []  # an extra's, until a package that asks for that is in scope
         # One uncertain step is allowed. Two lead from a progress bar to all of Jupyter.
         nodes = self.graph.nodes
         starts = [*self.used, *(target for name in self.used for target in nodes[name].edges)]
@@ -84,7 +85,10 @@ class Walk:
                 copy = node.module.root == node.module.name and self.graph.owners.provider(node.module)
                 if copy and copy.name not in asked:
                     asked.add(copy.name)
-                    starts += self._requirements(copy)
+                    waiting += copy.requires
+            due = {each for each in waiting if not each.asked_by or asked.intersection(each.asked_by)}
+            starts += self._main_imports(each.name for each in waiting if each in due)
+            waiting = [each for each in waiting if each not in due]
         return {top for top in tops if not ((module := self.graph.finder.find(top)) and module.standard)}
 
     def importers_of(self, names: Iterable[str], limit: int) -> dict[str, str]:
@@ -150,10 +154,9 @@ class Walk:
     def _reached_lazily(self, name: str) -> Iterator[str]:
         return filter(self._is_installed, self._tables["reaches"].get(name, ()))
 
-    def _requirements(self, copy: Distribution) -> Iterator[str]:
-        for requirement in copy.requires:
-            if needed := self.installed.get(requirement.name):
-                yield from filter(self._is_installed, needed.main_imports)
+    def _main_imports(self, packages: Iterable[str]) -> Iterator[str]:
+        for copy in filter(None, map(self.installed.get, packages)):
+            yield from filter(self._is_installed, copy.main_imports)
 
     def _is_installed(self, name: str) -> bool:
         module = self.graph.finder.find(name)
