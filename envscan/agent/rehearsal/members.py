@@ -189,7 +189,9 @@ def may_be_given(holder: "Any", name: str, own_texts: "list[str]") -> bool:
         return True
     if is_patched_in(own_texts, name):
         return True
-    adds_children = any(re.search(r"\.(?:add|register)_module\(", text) for text in own_texts)
+    adds_children = any(
+        re.search(r"\.(?:add_module\(|register_module\(|_modules\b)", text) for text in own_texts
+    )
     if adds_children and not is_module(holder) and hasattr(holder, "add_module"):
         return True
     if is_module(holder) and _ADDS_GLOBALS.search(text_of(vars(holder).get("__file__") or "")):
