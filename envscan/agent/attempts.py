@@ -14,6 +14,7 @@ if MYPY:
     from typing import Any
 
 _SHORTEST_TELLING_VALUE = 4
+_ENVSCAN = sys.modules["envscan"]  # start.py takes it out of there before the first task
 
 
 class Failed(Exception):
@@ -57,6 +58,24 @@ class Attempts:
 
     def run_code(self, code: str, **names: "Any") -> None:
         self.run(exec, code, dict(names, __name__="trial"))
+
+    def load_late(self, name: str) -> "Any":
+        """A module of the agent's that most proofs can do without. Only for a fork that ends soon."""
+        waiting, path, project = [_ENVSCAN], sys.path[:], self.guard.project
+        while waiting:
+            module = waiting.pop()
+            sys.modules[module.__name__] = module
+            inner = vars(module).values() if hasattr(module, "__path__") else ()
+            waiting += [
+                each for each in inner if type(each) is type(sys) and each.__name__.startswith("envscan.")
+            ]
+        library = os.path.dirname(os.__file__)
+        sys.path[:] = [each for each in path if each.startswith(library) and "-packages" not in each]
+        self.guard.project = ()
+        try:
+            return __import__("envscan.agent." + name, fromlist=["_"])
+        finally:
+            sys.path[:], self.guard.project = path, project
 
     def by_nature(self, facts: "dict[str, Any]") -> str:
         """What a proof lacks and the job may have; empty if the failure is not for want of that."""

@@ -29,7 +29,7 @@ _SAYS_MISMATCH = re.compile(
 _NO_NAME = re.compile(
     r"cannot import name '(?P<name>\w+)' from '(?P<module>[\w.]+)'"
     r"|[Mm]odule ['`](?P<in_module>[\w.]+)['`] has no attribute ['`]+(?P<attribute>\w+)"
-    r"|(?:type object )?'(?:[\w.]+\.)?(?P<kind>\w+)' (?:object )?has no attribute '(?P<member>\w+)'"
+    r"|(?:(?:type object )?'(?:[\w.]+\.)?|^)(?P<kind>\w+)'? (?:object )?has no attribute '?(?P<member>\w+)"
 )
 _BAD_ARGUMENTS = re.compile(
     r"^(?P<function>[\w.<>]+)\(\) (?:got an unexpected keyword argument '(?P<keyword>\w+)'"

@@ -49,8 +49,9 @@ def prove_job(attempts: Attempts, task: "dict[str, Any]") -> "dict[str, Any]":
         for each in map(functools.partial(_reached, job, task.get("all_uses", False)), attempts.order["uses"])
         if each
     ]
+    passed = ["%(module)s: %(title)s" % use for use, _ in uses if use.get("is_done")]
+    uses = [(use, step) for use, step in uses if not use.get("is_done")]
     works = [(functools.partial(_use, attempts, use), _SECONDS_FOR_A_USE) for use, _ in uses]
-    passed = []
     for position, answer in forks.answers(works, attempts.order["width"]):
         use, step = uses[position]
         read += map(_without_relative_paths, answer.pop("read", []))
@@ -97,7 +98,8 @@ def _reached(
     for call in sorted(job.calls, key=lambda call: not call.sure):
         is_meant = matches(call.names, use["calls"]) and re.search(use["when"], call.text)
         if is_meant and (call.sure or not use["slow"]):
-            return dict(use, given=call.given, held=call.held), {
+            is_done = use["only_the_call"] and job.stand_ins.has_passed(call.site, call.names)
+            return dict(use, given=call.given, held=call.held, is_done=is_done), {
                 "site": call.site,
                 "sure": call.sure or use["essential"],
                 "survives": call.survives,

@@ -3,6 +3,7 @@
 from collections.abc import Container
 from typing import Any
 
+from envscan import knowledge
 from envscan.knowledge import load, names_in
 
 _DEFAULTS = {
@@ -14,7 +15,10 @@ _DEFAULTS = {
     "with": [],
     "essential": False,
     "slow": False,
+    "only_the_call": False,
     "backend": "",
+    "rests_on": "",
+    "advice": "",
 }
 
 
@@ -24,4 +28,10 @@ def of(modules: Container[str]) -> list[dict[str, Any]]:
     rows = (
         (module, row) for table in tables for module in table if module in modules for row in table[module]
     )
-    return [{**_DEFAULTS, **row, "module": module} for module, row in rows]
+    return [_whole({**_DEFAULTS, **row, "module": module}) for module, row in rows]
+
+
+def _whole(use: dict[str, Any]) -> dict[str, Any]:
+    """Its code begins with the shared parts that it names."""
+    parts = [knowledge.load("proofs")["use_parts"][name] for name in use.pop("before", ())]
+    return {**use, "code": "".join((*parts, use["code"]))}

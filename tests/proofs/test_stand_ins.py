@@ -138,6 +138,11 @@ def view(data): return numpy.array(bytes(len(data)), copy=False)
 def test_the_stand_ins_are_expressions():
     tables = knowledge.load("proofs")["rehearsal"]["stand_ins"]
     rows = [tables[name] for name in ("first", "parts", "objects")] + tables["data"]
+    models = tables["models"]
+    rows += [models["first"], *models["data"], *models["heirs"].values()]
+    rows += [
+        {"": row.get("makes") or row.get("to", "0")} for row in models["roles"] + [*models["forced"].values()]
+    ]
     for code in [code for row in rows for code in row.values()] + [row["makes"] for row in tables["sources"]]:
         compile(code, "", "eval")
 

@@ -98,13 +98,25 @@ def every_use():
     )
 
 
+def test_an_operation_that_rests_on_a_dropped_name_gets_the_releases_with_it(env, monkeypatch):
+    monkeypatch.setattr(uses, "of", lambda tops, of=uses.of: [use for use in of(tops) if use["rests_on"]])
+    files = {
+        "transformers/__init__.py": "def pipeline(task): pass",
+        "transformers/pipelines.py": "def check_task(task): raise KeyError('Unknown task')",
+    }
+    env.install("transformers", "5.1.0", files)
+    write(env.project / "job.py", "import transformers\ntransformers.pipeline('summarization')\n")
+    [finding] = problems(env.scan(scripts=[env.project / "job.py"])).values()
+    assert "<5" in finding.fix.commands[-1]
+
+
 def test_the_operations_are_well_formed():
     rows = every_use()
     assert len({use["module"] for use in rows}) >= 140
     assert len({(use["module"], use["title"]) for use in rows}) == len(rows)
     for use in rows:
         assert set(use) == set(
-            "module title calls when after unless unless_spelled with essential slow backend code".split()
+            "module title calls when after unless unless_spelled with essential slow backend rests_on advice only_the_call code".split()
         )
         assert use["calls"] or use["essential"], use
         ast.parse(use["code"], feature_version=(3, 6))

@@ -72,3 +72,44 @@ def ignores(function: "Any", keyword: str) -> bool:
     text = members.text_of(function.__code__.co_filename)
     is_quoted = any(quote % keyword in text for quote in ("'%s'", '"%s"'))
     return all(each in harmless for each in reads if each.id in holders) and not is_quoted
+
+
+def keywords_added(function: "Any") -> "list[str]":
+    """Those that it spells where it hands its own on to a function that it has looked up."""
+    node = signatures.node_of(function)
+    for call in _handing_on(node) if node else ():
+        if call.func.id in function.__code__.co_varnames:
+            return [each.arg for each in call.keywords if each.arg]
+    return []
+
+
+def first_refusal(function: "Any", keywords: "list[str]") -> "tuple[str, str] | None":
+    """The job's function, or the one class to which it hands its **kwargs, and a keyword that it lacks."""
+    node, scope, title = function.node, function.scope, function.node.name
+    keywords = [each for each in keywords if each not in _named(node)]
+    if keywords and node.args.kwarg:
+        calls = _handing_on(node)
+        uses = [each for each in ast.walk(node) if getattr(each, "id", "") == node.args.kwarg.arg]
+        kind = scope.names.get(calls[0].func.id) if len(calls) == len(uses) == 1 else None
+        node = getattr(getattr(kind, "members", {}).get("__init__"), "node", None)
+        if not isinstance(kind, values.Class) or node is None or node.args.kwarg:
+            return None
+        title, keywords = kind.title + ".__init__", [each for each in keywords if each not in _named(node)]
+    return (title, keywords[0]) if keywords else None
+
+
+def _handing_on(node: "Any") -> "list[Any]":
+    """Its calls of a plain name that are given its own **kwargs."""
+    own = node.args.kwarg and node.args.kwarg.arg
+    calls = (
+        each for each in ast.walk(node) if isinstance(each, ast.Call) and isinstance(each.func, ast.Name)
+    )
+    return [
+        call
+        for call in calls
+        if any(not each.arg and getattr(each.value, "id", "") == own for each in call.keywords)
+    ]
+
+
+def _named(node: "Any") -> "list[str]":
+    return [each.arg for each in node.args.args + node.args.kwonlyargs]

@@ -7,7 +7,7 @@ import types
 
 from envscan.agent import failures
 from envscan.agent.attempts import Attempts
-from envscan.agent.rehearsal import members, signatures, values
+from envscan.agent.rehearsal import bodies, members, signatures, values
 from envscan.agent.rehearsal.plain_calls import PlainCalls
 from envscan.agent.rehearsal.state import Call, Frame, matches
 from envscan.agent.rehearsal.values import (
@@ -33,6 +33,8 @@ class Calls(PlainCalls):
     def __init__(self, attempts: Attempts) -> None:
         super().__init__(attempts)
         self.call_node: "Any" = None  # the call that is being made
+        self._saved: "dict[Any, list[type]]" = {}  # by file, the classes of the objects in it
+        self._registered: "dict[str, tuple[Function, str]]" = {}  # by name, each with what may call it
         self._made: "dict[Class, Instance]" = {}  # an object of each of the job's classes
 
     def call(self, callee: Value, arguments: Arguments) -> Value:
@@ -96,6 +98,8 @@ class Calls(PlainCalls):
         if self.in_own_code:
             self.suspects.clear()
         self.check_strictness(callee, arguments)
+        self._check_plain_base(callee, arguments)
+        self._call_registered(callee, names, arguments)
         if values.is_class(callee.thing):
             found = self._construct(callee, arguments)
         else:
@@ -107,6 +111,28 @@ class Calls(PlainCalls):
             receiver.is_changed |= not re.match("fit|predict|transform|score|get_|__", callee.thing.__name__)
         self._hand_over(names, arguments)
         return self.declaration(callee.name, arguments) or found
+
+    def _check_plain_base(self, callee: Real, arguments: Arguments) -> None:
+        """`super().__init__(data)`, where another package's base class no longer has a constructor."""
+        made = arguments.first()
+        if callee.thing is object.__init__ and isinstance(made, Instance) and arguments.values()[1:]:
+            bases = [each.thing for each in values.lineage(made.kind) if isinstance(each, Real)]
+            bases = [each for each in bases if not members.is_standard(each.__module__)]
+            if bases and made.known_by == "constructor" and self.concerns_the_job(bases[-1]):
+                error = TypeError("object.__init__() takes exactly one argument")
+                facts = dict(failures.describe(error), lacks="arguments", holder=bases[-1].__module__)
+                self.fail("call", values.name_of(bases[-1]), error, dict(facts, owner=bases[-1].__name__))
+
+    def _call_registered(self, maker: Real, names: "list[str]", given: Arguments) -> None:
+        """A function of the job's is called by its name, with keywords that the package adds."""
+        function, pattern = self._registered.get(given.first().text, (None, ""))
+        inner = signatures.unwrapped(maker.thing)[0] if function and matches(names, [pattern]) else None
+        added = bodies.keywords_added(inner) if inner and self.in_own_code else []
+        refused = function and bodies.first_refusal(function, added)
+        if refused:
+            error = TypeError("%s() got an unexpected keyword argument '%s'" % refused)
+            facts = dict(failures.describe(error), lacks="override", holder=inner.__module__)
+            self.fail("call", maker.name, error, dict(facts, owner=refused[0], name=refused[1]))
 
     def _is_plain_partial(self, arguments: Arguments) -> bool:
         """Nothing in it can change, or be called, before the partial is."""
@@ -142,6 +168,26 @@ class Calls(PlainCalls):
             self.calls[-1].given = [each.kind.thing for each in objects if isinstance(each.kind, Real)]
             if isinstance(receiver, Instance) and not receiver.is_changed:
                 self.calls[-1].held = receiver.holds
+            self._note_file(names, arguments, node)
+
+    def _note_file(self, names: "list[str]", arguments: Arguments, node: "Any") -> None:
+        """What the job saves, and loads again."""
+        if matches(names, self.tables["saves"]):
+            self._saved[self._file(arguments, node, 1)] = values.pickled_classes(arguments.first())
+        elif matches(names, self.tables["loads"]) and self._saved.get(self._file(arguments, node, 0)):
+            self.calls[-1].held = self._saved[self._file(arguments, node, 0)]
+            self.calls[-1].text += " <saved objects>"
+
+    def _file(self, arguments: Arguments, node: "Any", at: int) -> "Any":
+        """Equal for the same file: by its name, or by a variable that is set only once."""
+        path = (arguments.positional[at:] or [UNKNOWN])[0]
+        if values.is_constant(path):
+            return str(path.thing)
+        name = "".join(getattr(each, "id", "") for each in getattr(node, "args", ())[at : at + 1])
+        stores = re.findall(
+            r"(?m)\b{0} *[+/]?=[^=]|\b(?:for|as) [\w, ]*\b{0}\b".format(name), self.frame.scope.source.text
+        )
+        return (self.frame.scope, name) if name and len(stores) == 1 else object()
 
     def _construct(self, kind: Real, arguments: Arguments) -> Value:
         maker, metaclass = kind.thing.__new__, type(kind.thing)
@@ -151,6 +197,8 @@ class Calls(PlainCalls):
         if isinstance(maker, types.FunctionType) and not members.is_standard(maker.__module__ or ""):
             self.enter_installed(maker, kind.name, arguments.after(kind))
             return self._may_construct(kind, arguments)
+        if values.name_of(kind.thing) == "argparse.Namespace":
+            return values.Namespace({})
         made = Instance(kind)
         made.holds = values.classes_in(arguments.values())
         made.options = {
@@ -258,6 +306,9 @@ class Calls(PlainCalls):
         if isinstance(subject, Class):  # as a dataclass, it may have been given another __init__
             subject.members.setdefault("__init__", UNKNOWN)
             return subject
+        for pattern, maker in self.tables["registries"].items():
+            if isinstance(subject, Function) and matches([spelled], [pattern]):
+                self._registered[subject.node.name] = subject, maker
         kind = "property" if spelled.endswith("cached_property") else spelled
         if kind in ("staticmethod", "classmethod", "property"):
             if isinstance(subject, (Function, Decorated)):

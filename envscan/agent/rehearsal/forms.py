@@ -30,6 +30,7 @@ class Form:
 
 OWN = Form()  # a class or an object of the job's, for which nothing can stand
 ANYTHING = Form()  # where only the keyword is asked about
+SPREAD = "**"  # in place of a keyword, for a mapping that is spread out
 
 
 class Constant(Form):
@@ -64,6 +65,7 @@ class Part(Form):
     def __init__(self, whole: Form, attribute: str = "", key: "Form | None" = None) -> None:
         self.whole, self.attribute, self.key = whole, attribute, key
         self.parts = (whole, key) if key else (whole,)
+        self.is_unpacked = False  # as in `a, b = whole`
         self.name = "%s.%s" % (whole.name, attribute) if whole.name and attribute else whole.name
 
 
@@ -85,6 +87,15 @@ class Made(Form):
         self.is_an_instance = False  # the rehearsal has a value of its own for it
 
 
+class Heir(Form):
+    """A class of the job's with installed `bases`. Only its members' names and signatures are kept."""
+
+    def __init__(self, title: str, bases: "tuple[type, ...]", own: "dict[str, Value]", name: str) -> None:
+        self.title, self.bases, self.own, self.name = title, bases, own, name
+        self.texts: "list[str]" = []  # of the job's files
+        self.has_own_base = False
+
+
 class Step:
     """What the job does with a package, or to something that a package has made."""
 
@@ -93,6 +104,11 @@ class Step:
         self.package = form.name.partition(".")[0]
         self.suspects: "set[str]" = set()  # the words on which reading says that it may fail
         self.may_differ = False  # an earlier call of that package is not tried
+
+
+def method_of(form: Form) -> str:
+    """Empty unless it is a call of an attribute."""
+    return str(getattr(getattr(form, "callee", None), "attribute", ""))
 
 
 def is_a_packages(form: Form) -> bool:

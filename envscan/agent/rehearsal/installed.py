@@ -224,7 +224,9 @@ class Installed(Following):
         """Once the whole job has been gone through."""
         error = _like(facts)
         if not any(each.catches(error) and not each.gives_up for each in step.handlers):
-            failure = dict(facts, kind="call", subject=step.form.name, site=step.site, sure=True)
+            failure = dict(
+                facts, kind="call", subject=facts.get("subject") or step.form.name, site=step.site, sure=True
+            )
             failure["excuse"] = self.attempts.by_nature(facts) or self.changed_by_job(failure)
             risks = [each for each in self.failures if not each["sure"] and each.get("name")]
             settled = [
@@ -340,9 +342,13 @@ def _class_of_method(function: "Any", receiver: Value) -> "Any":
 
 
 def _may_be_overridden(function: "Any", receiver: Value) -> bool:
-    kind = _class_of_method(function, receiver)
-    is_exact = getattr(receiver, "known_by", "") == "constructor"
-    return bool(kind) and not is_exact and members.is_redefined(kind, function.__name__)
+    kind: "Any" = receiver.kind.thing if isinstance(receiver, Instance) else None
+    if not values.is_class(kind) or getattr(receiver, "known_by", "") == "constructor":
+        return False
+    # A base class may keep its placeholder under another name, as torch does for `forward`.
+    held = (name for base in kind.__mro__ for name, each in vars(base).items() if each is function)
+    names = {function.__name__} if _class_of_method(function, receiver) else set(held)
+    return any(members.is_redefined(kind, name) for name in names)
 
 
 def _made_by(name: str, receiver: Value) -> "Any":

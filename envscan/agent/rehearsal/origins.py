@@ -62,6 +62,7 @@ def _range(made: Made) -> Data:
 def _given(made: Made, places: "list[Any]") -> "Form | None":
     """By one of these keywords or positions."""
     by_place: "dict[Any, Form]" = dict(enumerate(made.positional))
+    by_place.update(enumerate(made.positional, -len(made.positional)))
     by_place.update(made.keywords)
     return next((by_place[each] for each in places if each in by_place), None)
 

@@ -37,11 +37,21 @@ class Sketching(Statements):
             return
         sets_up = re.compile(r"\w+\.(?:[a-z_.]*\.)?(?:%s)[^.]*$" % tables["sets_up"])
         names = (name for call in self.calls for name in call.names[:1])
-        self.set_up.update(name.partition(".")[0] for name in names if sets_up.match(name))
+        self.set_up.update(
+            name.partition(".")[0]
+            for name in names
+            if (sets_up.match(name) or name.endswith(".register"))
+            and not re.search(tables["has_no_bearing"], name)
+        )
         self.set_up.update(name for name, sign in tables["set_up_by"].items() if re.search(sign, text))
         found = self.stand_ins.failure(self.sketch, self.set_up)
         if found:
             self.fail_as_in_a_fork(*found)
+
+    def decorate(self, decorator: Value, spelled: str, subject: Value) -> Value:
+        if self.in_own_code and "register" in spelled:  # no fork knows what the job enters there
+            self.set_up.add(spelled.partition(".")[0])
+        return super().decorate(decorator, spelled, subject)
 
     @property
     def is_sketching(self) -> bool:
@@ -125,10 +135,12 @@ class Sketching(Statements):
             self.add(node, form)
         return form
 
-    def _form_of_Call(self, node: "Any", value: Value) -> "Form | None":
-        function = node.func
+    def callee_of(self, function: "Any") -> Form:
         is_a_method = isinstance(function, ast.Attribute)
-        callee = Part(self.form_of(function.value), function.attr) if is_a_method else self.form_of(function)
+        return Part(self.form_of(function.value), function.attr) if is_a_method else self.form_of(function)
+
+    def _form_of_Call(self, node: "Any", value: Value) -> "Form | None":
+        callee = self.callee_of(node.func)
         made = Made(callee, *self.given(node))
         if not _is_installed(callee):
             if not matches([callee.name], self.tables["stand_ins"]["only_looks"]):
@@ -141,7 +153,8 @@ class Sketching(Statements):
         made.otherwise = known if isinstance(known, Data) and known.code else Data(name=made.name)
         is_of_an_object = any(isinstance(each, Made) and each is not made for each in made.walk())
         if not (is_of_an_object or forms.has_data(made) or self._makes_an_object(made)):
-            self._untried.add(made.name.partition(".")[0])  # that would be to run the job's own statement
+            if not re.search(self.tables["stand_ins"]["has_no_bearing"], made.name):
+                self._untried.add(made.name.partition(".")[0])  # that would be to run the job's own statement
             is_data = made.otherwise.code or re.search(self.tables["stand_ins"]["makes_data"], made.name)
             return known if not isinstance(known, Data) else made.otherwise if is_data else OWN
         if not self.add(node, made):
@@ -158,13 +171,15 @@ class Sketching(Statements):
         return values.is_class(thing) or matches([made.name], self.tables["stand_ins"]["constructs"])
 
     def given(self, node: "Any") -> "tuple[list[Form], dict[str, Form]]":
-        """A call's arguments, with OWN for what is spread out, unless that is a plain dict."""
+        """A call's arguments, with OWN for what is spread out, unless that is a dict or a package's."""
         keywords: "dict[str, Form]" = {}
         for each in node.keywords:
             form = self.form_of(each.value)
             if not each.arg and isinstance(form, Row) and form.kind is dict and not form.is_lost:
                 keys = (str(getattr(key, "thing", "")) for key in form.parts[::2])
                 keywords.update(zip(keys, form.parts[1::2]))
+            elif not each.arg and forms.SPREAD not in keywords and isinstance(form, (Made, Part, Data)):
+                keywords[forms.SPREAD] = form
             else:
                 keywords[each.arg or ""] = form if each.arg else OWN
         spread = [self.form_of(each.value) for each in node.args if isinstance(each, ast.Starred)]

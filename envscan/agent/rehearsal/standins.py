@@ -10,11 +10,14 @@ import re
 import sys
 from functools import lru_cache
 
+from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import forms, members, values
 from envscan.agent.rehearsal.forms import Blend, Constant, Data, Form, Made, Part, Row
+from envscan.agent.rehearsal.verdicts import Verdict
 
 MYPY = False
 if MYPY:
+    from collections.abc import Iterator
     from typing import Any
 
 _LARGEST_COUNT = 16
@@ -22,7 +25,7 @@ _LARGEST_EFFORT = 12
 _COLUMNS = 4
 _COLUMN = "a column"  # in place of a parameter's name
 _APPLIES = {"Add": "__add__", "Mult": "__mul__", "BitOr": "__or__", "Sub": "__sub__"}
-_LEFT_OUT, _REQUIRED = object(), inspect.Parameter.empty
+LEFT_OUT, REQUIRED = object(), inspect.Parameter.empty
 
 
 class Unlike(BaseException):
@@ -55,14 +58,12 @@ class StandIns:
             raise
         return self.made[form]
 
+    def verdict(self, failed: Failed, attempts: Attempts, step: forms.Step, is_exact: bool) -> Verdict:
+        return Verdict(failed, attempts.order, step.form, is_exact)
+
     def skip(self, form: Form) -> None:
         self._failed.add(form)
-        callee = form.callee if isinstance(form, Made) else None
-        if isinstance(form, Part) or re.match(
-            self.tables["changes_nothing"], getattr(callee, "attribute", "")
-        ):
-            return
-        waiting = list(form.parts)
+        waiting = [] if self._changes_nothing(form) else list(form.parts)
         while waiting:
             each = waiting.pop()
             if each in self.made and not self._is_data(self.made[each]):
@@ -70,6 +71,9 @@ class StandIns:
             elif not isinstance(each, Constant):
                 self.guessed.add(each)
             waiting += each.parts if isinstance(each, (Row, Part)) else ()
+
+    def _changes_nothing(self, form: Form) -> bool:
+        return isinstance(form, Part) or bool(re.match(self.tables["changes_nothing"], forms.method_of(form)))
 
     def taint(self, form: Form) -> None:
         """A call with a guess among its arguments passes the doubt on to the object that it may change."""
@@ -85,24 +89,30 @@ class StandIns:
 
     def _call(self, form: Made) -> "Any":
         callee = self.of(form.callee, "self")
-        try:
-            declared = inspect.signature(callee).parameters
-        except (TypeError, ValueError):
-            declared = {}  # type: ignore[assignment]
+        positional, keywords = self._arguments(form, parameters_of(callee))
+        return callee(*positional, **keywords)
+
+    def _arguments(self, form: Made, declared: "Any") -> "tuple[list[Any], dict[str, Any]]":
         names = [name for name, each in declared.items() if each.kind <= each.POSITIONAL_OR_KEYWORD]
         defaults = {name: each.default for name, each in declared.items()}
         positional = []
         for name, each in zip(names + [""] * len(form.positional), form.positional):
-            made = self.of(each, name, defaults.get(name, _REQUIRED))
-            positional.append(defaults[name] if made is _LEFT_OUT else made)
-        keywords = {name: self.of(each, name, defaults.get(name)) for name, each in form.keywords.items()}
-        return callee(*positional, **{name: each for name, each in keywords.items() if each is not _LEFT_OUT})
+            made = self._argument(each, name, defaults.get(name, REQUIRED))
+            positional.append(defaults[name] if made is LEFT_OUT else made)
+        keywords = {
+            name: self._argument(each, name, defaults.get(name)) for name, each in form.keywords.items()
+        }
+        keywords.update(keywords.pop(forms.SPREAD, {}))
+        return positional, {name: each for name, each in keywords.items() if each is not LEFT_OUT}
+
+    def _argument(self, form: Form, name: str, default: "Any") -> "Any":
+        return _refuse() if name == forms.SPREAD else self.of(form, name, default)
 
     def _part(self, form: "Any") -> "Any":
         whole = self.of(form.whole, "self")
         return getattr(whole, form.attribute) if form.attribute else whole[self.of(form.key, "key", None)]
 
-    def of(self, form: Form, name: str = "", default: "Any" = _REQUIRED) -> "Any":
+    def of(self, form: Form, name: str = "", default: "Any" = REQUIRED) -> "Any":
         """For a parameter of that name, with that default."""
         if form is forms.ANYTHING:
             return object()
@@ -121,8 +131,12 @@ class StandIns:
             if isinstance(form, Data) and not form.code:
                 return self._unknown(form, name, default)
             self.made[form] = self._new(form, name)
-        held = [] if self._is_data(self.made[form]) else [self.made.get(each) for each in form.walk()]
+        held = [] if self._is_data(self.made[form]) else list(map(self.made.get, self._within(form)))
         return _refuse() if set(map(id, held)).intersection(map(id, self._spoiled)) else self.made[form]
+
+    def _within(self, form: Form) -> "Iterator[Form]":
+        """What its stand-in was made of."""
+        return form.walk()
 
     def _is_from_data(self, form: Form) -> bool:
         return form.name.partition(".")[0] in self.tables["of_data"]
@@ -144,9 +158,9 @@ class StandIns:
     def _unknown(self, form: Form, name: str, default: "Any") -> "Any":
         self.guessed.add(form)
         if type(default) in (int, float):
-            return _LEFT_OUT
+            return LEFT_OUT
         is_data = (
-            default is _REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
+            default is REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
         )
         if name == "self" or not is_data:
             raise Unlike
@@ -202,7 +216,7 @@ class StandIns:
 
     def _row(self, form: Row, name: str, default: "Any") -> "Any":
         is_option = re.search(self.tables["options"], name) or not (
-            default is _REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
+            default is REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
         )
         shape = forms.shape_of(form)
         if forms.is_a_table(form) and not is_option:
@@ -212,7 +226,7 @@ class StandIns:
                 self.guessed.add(form)  # a frame would keep its type, where the stand-in has only one
             levels = min(len(set(numbers)), _LARGEST_COUNT) if are_whole else 0
             return _nested(tuple(map(self._size, shape)), levels, iter(range(self.turn, sys.maxsize)))
-        inner = None if is_option else _REQUIRED
+        inner = None if is_option else REQUIRED
         role = name if is_option else _COLUMN if form.kind is dict else ""
         is_long = len(form.parts) > _LARGEST_COUNT and form.kind is list and not is_option
         parts = (form.parts * self.rows)[: self.rows] if is_long else form.parts
@@ -267,16 +281,26 @@ class StandIns:
             raise Unlike
         return self._texts.setdefault(text, "stand-in-%d-%d%s" % (os.getpid(), len(self._texts), suffix[1]))
 
-    def _evaluate(self, code: str, shape: "tuple[int, ...] | None" = None, levels: int = 0) -> "Any":
+    def _evaluate(
+        self, code: str, shape: "tuple[int, ...] | None" = None, levels: int = 0, **more: "Any"
+    ) -> "Any":
         self._draws += 1
         names: "dict[str, Any]" = {name: each for name, each in list(sys.modules.items()) if "." not in name}
         names.update(
+            more,
             SHAPE=(self.rows, _COLUMNS) if shape is None else shape,
             LEVELS=self._size(levels) or 2 + self.turn % 2,
             SEED=100 * self.turn + self._draws,
             WORDS=self.words,
         )
         return eval(_expanded(code, tuple(self.tables["parts"].items())), names)
+
+
+def parameters_of(callee: "Any") -> "Any":
+    try:
+        return inspect.signature(callee).parameters
+    except (TypeError, ValueError):
+        return {}
 
 
 @lru_cache(None)

@@ -117,7 +117,7 @@ class Statements(Handling):
         scope.is_class = True
         bases = [self.evaluate(each) for each in node.bases] + [UNKNOWN for _ in node.keywords[:1]]
         self.run_frame(Frame(scope, self.is_sure), node.body)
-        kind = Class(bases, scope.names)
+        kind = Class(node.name, bases, scope.names)
         for member in scope.names.values():
             while isinstance(member, values.Decorated):
                 member = member.function

@@ -2,13 +2,14 @@
 
 import ast
 import operator
+import sys
 
 from envscan.agent.attempts import Attempts
-from envscan.agent.rehearsal import forms
-from envscan.agent.rehearsal.forms import OWN, Blend, Constant, Form, Made, Part, Row
+from envscan.agent.rehearsal import forms, members, values
+from envscan.agent.rehearsal.forms import OWN, Blend, Constant, Form, Heir, Made, Part, Row
 from envscan.agent.rehearsal.sketching import Sketching
 from envscan.agent.rehearsal.state import Frame
-from envscan.agent.rehearsal.values import UNKNOWN, Arguments, Function, Scope, Value
+from envscan.agent.rehearsal.values import UNKNOWN, Arguments, Class, Function, Instance, Scope, Value
 
 MYPY = False
 if MYPY:
@@ -22,8 +23,59 @@ class Tracking(Sketching):
         self._entering: "dict[str, Form]" = {}  # the parameters of the job's function that is being entered
         self._result: "Form | None" = None  # of the one that was left last
         self._followed_call: "Any" = None  # to which that belongs
+        self._heirs: "dict[Any, Form]" = {}  # by the call that has just made it
+        self._held: "dict[tuple[Value, str], Form]" = {}  # in the attributes of the job's objects
 
-    def _form_of_Name(self, node: "Any", _: Value) -> "Form | None":
+    def _own_object(self, node: "Any") -> "Instance | None":
+        value = self.look_up(node.id) if isinstance(node, ast.Name) else None
+        return value if isinstance(value, Instance) and isinstance(value.kind, Class) else None
+
+    def _form_of_Attribute(self, node: "Any", value: Value) -> "Form | None":
+        holder = self._own_object(node.value)
+        if holder and node.attr in holder.members:
+            return self._held.get((holder, node.attr))
+        return super()._form_of_Attribute(node, value)
+
+    def callee_of(self, function: "Any") -> Form:
+        holder = self._own_object(getattr(function, "value", None))
+        if holder and getattr(function, "attr", "") in holder.members:
+            return self._held.get((holder, function.attr), OWN)
+        whole = getattr(function, "value", None)
+        kind = self.look_up(whole.id) if isinstance(whole, ast.Name) else None
+        heir = self._heir(kind) if isinstance(kind, Class) else None
+        if heir and function.attr not in heir.own:  # such as `from_pretrained`
+            return Part(heir, function.attr)
+        return super().callee_of(function)
+
+    def _heir(self, kind: Class) -> "Heir | None":
+        """None unless the job has models, all the bases are known, and one is an installed package's."""
+        kinds = values.lineage(kind)
+        own = [each for each in kinds if isinstance(each, Class)]
+        has_models = any(each in sys.modules for each in self.tables["stand_ins"]["models"]["beside"])
+        if not has_models or UNKNOWN in kinds or kinds[: len(own)] != own:
+            return None
+        real = [each.thing for each in kinds[len(own) :]]
+        bases = tuple(each for each in real if not any(each in other.__mro__[1:] for other in real))
+        if members.is_standard(bases[0].__module__):
+            return None
+        defined = {name: member for each in reversed(own) for name, member in each.members.items()}
+        heir = Heir(kind.title, bases, defined, values.name_of(bases[0]))
+        heir.texts, heir.has_own_base = self.own_texts, len(own) > 1
+        return heir
+
+    def _construct_own(self, kind: Class, arguments: Arguments) -> Value:
+        made = super()._construct_own(kind, arguments)
+        heir = self._heir(kind) if arguments.node and self.is_sketching else None
+        if heir and isinstance(made, Instance):
+            form = Made(heir, *self.given(arguments.node))
+            if self.add(arguments.node, form):
+                made.form = self._heirs[arguments.node] = form
+                form.is_an_instance = True
+        return made
+
+    def _form_of_Name(self, node: "Any", value: Value) -> "Form | None":
+        if value is self.frame.receiver and self._own_object(node) and node.id == "self":
+            return OWN  # what its methods do to it depends on when they are called
         scope: "Scope | None" = self.frame.scope
         while scope and node.id not in scope.names:
             scope = scope.parent
@@ -31,6 +83,8 @@ class Tracking(Sketching):
 
     def _form_of_Call(self, node: "Any", value: Value) -> "Form | None":
         followed, self._followed_call = self._followed_call, None
+        if node in self._heirs:
+            return self._heirs.pop(node)
         return self._result if followed is node else super()._form_of_Call(node, value)
 
     def bind(self, name: str, value: Value) -> None:
@@ -63,7 +117,9 @@ class Tracking(Sketching):
                 self._name(each, part)
         elif forms.is_a_packages(form):
             for at, each in enumerate(target.elts):
-                self._name(each, Part(form, key=Constant(at)))
+                part = Part(form, key=Constant(at))
+                part.is_unpacked = True
+                self._name(each, part)
 
     def _store(self, target: "Any", form: Form) -> None:
         root, whole = target, self.form_of(target.value)
@@ -72,7 +128,12 @@ class Tracking(Sketching):
         if isinstance(self.form_of(root), Constant):
             self.set_up.add(self.form_of(root).name.partition(".")[0])
         is_an_attribute = isinstance(target, ast.Attribute)
-        if forms.is_a_packages(whole):
+        holder = self._own_object(target.value) if is_an_attribute else None
+        if holder:
+            self._held.pop((holder, target.attr), None)
+        if holder and self.is_sure and forms.is_a_packages(form) and self._changes_of(target.attr) == 1:
+            self._held[holder, target.attr] = form
+        elif forms.is_a_packages(whole):
             key = Constant(target.attr) if is_an_attribute else self.form_of(target.slice)
             setter = Constant(setattr if is_an_attribute else operator.setitem)
             self.add(target, Made(setter, [whole, key, form], {}))

@@ -12,7 +12,6 @@ from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import forms, history, leads, members, signatures, values
 from envscan.agent.rehearsal.forms import Constant, Form, Made, Part, Step
 from envscan.agent.rehearsal.standins import StandIns, Unlike
-from envscan.agent.rehearsal.verdicts import Verdict
 
 MYPY = False
 if MYPY:
@@ -24,6 +23,7 @@ _MOST_WORDS = 12
 _SECONDS_OF_WORK = 4  # of a processor, in one turn
 _SECONDS_A_TURN = 12
 _SECONDS = 20  # after which no turn is begun
+_TIMES_AS_LONG_FOR_MODELS = 4  # for their imports; allowance.py limits their work
 _REFUSES = re.compile(
     r"(?i)(?:not |un)recogni[sz]ed|has no property|(?:unexpected|invalid|unknown) (?:keyword|argument)"
 )
@@ -37,17 +37,21 @@ class Trying:
     def __init__(self, attempts: Attempts) -> None:
         self.attempts, self.tables = attempts, attempts.order["tables"]["stand_ins"]
         self.read: "list[dict[str, list[str]]]" = []  # by the forks
-        self._builds_on: "dict[str, bool]" = {}
+        self._passed: "set[Step]" = set()
+        self._builds_on: "dict[tuple[str, str], bool]" = {}
+        self._has_models = False  # among the aims
 
     def failure(self, sketch: "list[Step]", set_up: "set[str]") -> "tuple[Step, dict[str, Any]] | None":
         """The first step that fails plainly, and alike, on two kinds of data, and that none gets through."""
         aims = self._aims(sketch, set_up)
         kinds = [row["module"] for row in self.tables["data"] if row["module"] in sys.modules]
         found: "dict[Step, dict[int, dict[str, Any]]]" = {}  # by turn
-        began, guessed = time.monotonic(), set()
+        self._has_models = any(map(self._is_of_models, aims))
+        end, guessed = time.monotonic() + self._stretched(_SECONDS), set()
         for turn in range(len(kinds)):
-            aims = [each for each in aims if each in guessed or turn < 1 or (turn == 1 and each in found)]
-            outcomes = self._turn(sketch, aims, turn) if aims and time.monotonic() - began < _SECONDS else {}
+            aims = [each for each in aims if self._needs_turn(each, turn, each in guessed, each in found)]
+            outcomes = self._turn(sketch, aims, turn) if aims and time.monotonic() < end else {}
+            self._passed.update(sketch[int(at)] for at, each in outcomes.items() if each.get("passed"))
             for step in list(aims):
                 outcome = outcomes.get(str(sketch.index(step)), {"passed": True})
                 if outcome.get("passed"):
@@ -61,9 +65,45 @@ class Trying:
             alike = [turn for turn, each in found[step].items() if _gist(each) == _gist(facts)]
             # Where the data's class is a guess, the failure must not be that of one class.
             is_varied = step not in guessed or len({kinds[each] for each in alike}) >= min(2, len(set(kinds)))
-            if (len(alike) > 1 and is_varied) or any(each in facts["error"] for each in step.suspects):
+            is_settled = (
+                len(alike) > (step in guessed) if self._is_of_models(step) else len(alike) > 1 and is_varied
+            )
+            if is_settled or any(each in facts["error"] for each in step.suspects):
                 return step, facts
         return None
+
+    def has_passed(self, site: str, names: "list[str]") -> bool:
+        """Whether the job's call of that function was made, on stand-ins."""
+        words = {each.rpartition(".")[2] for each in names}
+        calls = (each for each in self._passed if each.site == site and isinstance(each.form, Made))
+        return any(each.form.name.rpartition(".")[2] in words for each in calls)
+
+    def _needs_turn(self, step: Step, turn: int, is_guessed: bool, has_failed: bool) -> bool:
+        if turn and self._is_of_models(step):  # each turn would import its packages again
+            return turn == 1 and is_guessed and has_failed
+        return is_guessed or turn < 1 or (turn == 1 and has_failed)
+
+    def _stretched(self, seconds: int) -> int:
+        return seconds * (_TIMES_AS_LONG_FOR_MODELS if self._has_models else 1)
+
+    def _is_of_models(self, step: Step) -> bool:
+        """Whether it is a call into a package that builds on torch or transformers, or what that needs."""
+        tables = self.tables["models"]
+        if set(tables["beside"]).isdisjoint(sys.modules):
+            return False
+        if step.package in tables["plain"]:
+            made = (each.name.partition(".")[0] for each in step.form.parts[1:] if forms.is_a_packages(each))
+            return self._has_models or any(
+                each not in tables["plain"] and self._is_on_torch(each) for each in made
+            )
+        return self._is_on_torch(step.package)
+
+    def _is_on_torch(self, package: str) -> bool:
+        tables = self.tables["models"]
+        is_a_base = (
+            package in self.tables["foundations"] + self.tables["frameworks"] + self.tables["left_alone"]
+        )
+        return not is_a_base and (package in tables["packages"] or self._imports(package, tables["beside"]))
 
     def _aims(self, sketch: "list[Step]", set_up: "set[str]") -> "list[Step]":
         """The steps that are worth trying, and the calls that have to come before them."""
@@ -76,6 +116,8 @@ class Trying:
         form, package = step.form, step.package
         if not (step.can_be_tried and package) or package in set_up or package in self.tables["left_alone"]:
             return False
+        if self._is_of_models(step):
+            return True
         if not (step.suspects and isinstance(form, Made)) and self._is_too_heavy(step):
             return False
         is_a_foundation = package in self.tables["foundations"]
@@ -83,12 +125,13 @@ class Trying:
             return self._has_changed(form.attribute) and forms.has_data(form)
         if isinstance(form, Part) and not _is_a_telling_item(form, is_a_foundation):
             return False
-        method = getattr(getattr(form, "callee", None), "attribute", "")
-        if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], method)):
+        if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], forms.method_of(form))):
             return False
         if package in self.tables["slow"]:
             return bool(step.suspects or getattr(form, "keywords", ()))
-        return bool(step.suspects) or self._builds_on_one(package)
+        return bool(step.suspects) or self._imports(
+            package, self.tables["foundations"] + self.tables["frameworks"]
+        )
 
     def _is_too_heavy(self, step: Step) -> bool:
         heavy = set(self.tables["heavy"]).intersection(sys.modules)
@@ -101,13 +144,13 @@ class Trying:
         paths = (path for name, path in self.attempts.order["histories"].items() if name in sys.modules)
         return bool(member) and any(member in history.changing_members(path) for path in paths)
 
-    def _builds_on_one(self, package: str) -> bool:
-        """Whether it is, or imports, one of the foundations or frameworks."""
-        if package not in self._builds_on:
+    def _imports(self, package: str, bases: "list[str]") -> bool:
+        """Whether it is, or imports, one of them."""
+        key = package, " ".join(bases)
+        if key not in self._builds_on:
             near = (leads.imported_by(name) for name, _ in members.loaded_sources(package))
-            bases = self.tables["foundations"] + self.tables["frameworks"]
-            self._builds_on[package] = package in bases or any(each.intersection(bases) for each in near)
-        return self._builds_on[package]
+            self._builds_on[key] = package in bases or any(each.intersection(bases) for each in near)
+        return self._builds_on[key]
 
     def _turn(self, sketch: "list[Step]", aims: "list[Step]", turn: int) -> "dict[str, Any]":
         """How each aim has ended, by its place in the sketch. One that time was too short for is left out."""
@@ -116,6 +159,9 @@ class Trying:
             steps, outcomes = _needed(sketch, aims), {}
             words = sorted({word for each in steps for word in forms.words_in(each.form)})
             stand_ins = StandIns(self.tables, turn, words[:_MOST_WORDS])
+            if self._has_models:
+                models = self.attempts.load_late("rehearsal.models")
+                stand_ins = models.ModelStandIns(self.tables, turn, words[:_MOST_WORDS], steps)
             for step in steps:
                 outcome = self._take(stand_ins, step)
                 if outcome is None:
@@ -129,7 +175,7 @@ class Trying:
 
     def _take(self, stand_ins: StandIns, step: Step) -> "dict[str, Any] | None":
         """None if time has run out."""
-        method = getattr(getattr(step.form, "callee", None), "attribute", step.form.name.rpartition(".")[2])
+        method = forms.method_of(step.form) or step.form.name.rpartition(".")[2]
         may_act = step.package in self.tables["left_alone"] or re.search(self.tables["never"], method)
         if may_act or not step.can_be_tried:
             stand_ins.skip(step.form)
@@ -145,7 +191,7 @@ class Trying:
             outcome: "dict[str, Any]" = {"guessed": not stand_ins.was_exact}
             if not (failed.excuse or isinstance(failed.error, Unlike)):
                 is_exact = not (outcome["guessed"] or step.may_differ)
-                verdict = Verdict(failed, self.attempts.order, step.form, is_exact)
+                verdict = stand_ins.verdict(failed, self.attempts, step, is_exact)
                 if verdict.is_plain() or verdict.is_about(step.suspects):
                     outcome["plain"] = verdict.told()
             return outcome
@@ -175,19 +221,22 @@ class Trying:
     def _in_a_fork(self, work: "Callable[[], Any]") -> "dict[str, Any] | None":
         def answer() -> "dict[str, Any]":
             warnings.simplefilter("ignore")
-            for number, timer, seconds in (
-                (signal.SIGPROF, signal.ITIMER_PROF, _SECONDS_OF_WORK),
-                (signal.SIGALRM, signal.ITIMER_REAL, _SECONDS_A_TURN - 2),
-            ):
-                signal.signal(number, _give_up)
-                signal.setitimer(timer, seconds)
-            signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_OF_WORK + 1)  # this ends compiled code too
+            signal.signal(signal.SIGALRM, _give_up)
+            signal.setitimer(signal.ITIMER_REAL, self._stretched(_SECONDS_A_TURN) - 2)
+            if self._has_models:
+                self.attempts.load_late("rehearsal.allowance").start(_Late)
+            else:
+                signal.signal(signal.SIGPROF, _give_up)
+                signal.setitimer(signal.ITIMER_PROF, _SECONDS_OF_WORK)
+            # This ends compiled code too.
+            signal.setitimer(signal.ITIMER_VIRTUAL, self._stretched(_SECONDS_OF_WORK + 1))
             found = work()
             for number in (signal.SIGPROF, signal.SIGALRM):
                 signal.signal(number, signal.SIG_IGN)
             return {"found": None if self.attempts.watch.mishap else found, "read": self.attempts.read(True)}
 
-        for _, each in forks.answers([(answer, _SECONDS_A_TURN)], 1) if self.attempts.order["width"] else ():
+        works = [(answer, self._stretched(_SECONDS_A_TURN))] if self.attempts.order["width"] else []
+        for _, each in forks.answers(works, 1):
             self.read += [each["read"]] if "read" in each else []
             return each.get("found")
         return None
@@ -228,4 +277,7 @@ def _gist(facts: "dict[str, Any]") -> str:
 
 
 def _packages_in(facts: "dict[str, Any]") -> "set[str]":
-    return {each["module"].partition(".")[0] for each in facts["frames"]}
+    """Without torch where it only hands a call on to a model, which none of its settings changes."""
+    modules = [each["module"] for each in facts["frames"]]
+    handed_on = (each for each in modules[:-1] if not each.startswith("torch."))
+    return {each.partition(".")[0] for each in (*handed_on, *modules[-1:])}

@@ -79,8 +79,8 @@ class Decorated(Value):
 
 
 class Class(Value):
-    def __init__(self, bases: "list[Value]", members: "dict[str, Value]") -> None:
-        self.bases, self.members = bases, members
+    def __init__(self, title: str, bases: "list[Value]", members: "dict[str, Value]") -> None:
+        self.title, self.bases, self.members = title, bases, members
         self.as_error: "type | None" = None
 
 
@@ -351,6 +351,17 @@ def classes_in(given: "list[Value]") -> "list[Any]":
                 each.kind.thing if isinstance(each, Instance) and is_class(each.kind.thing) else None
             )
     return found
+
+
+def pickled_classes(value: Value) -> "list[type]":
+    """Of the objects in it that are known to be more than numbers, tensors and tables of those."""
+    if isinstance(value, Namespace):
+        return [sys.modules["argparse"].Namespace] if "argparse" in sys.modules else []
+    if isinstance(value, Instance) and value.known_by != "annotation":
+        kind = next((each.thing for each in lineage(value.kind) if isinstance(each, Real)), dict)
+        is_plain_data = issubclass(kind, (dict, list, tuple)) or hasattr(kind, "requires_grad")
+        return [] if is_plain_data else [kind]
+    return [kind for each in parts_of(value) for kind in pickled_classes(each)]
 
 
 def lineage(kind: Value) -> "list[Value]":

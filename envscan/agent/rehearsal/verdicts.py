@@ -46,7 +46,7 @@ class Verdict:
         self.text: str = self.facts["error"]
         self.name: str = self.facts.get("name", "")
         self.frames = [frame for frame, _ in failures.frames_of(self.error)]
-        self.frames = [each for each in self.frames if not members.is_standard(_package(each))]
+        self.frames = [each for each in self.frames if not members.is_standard(package_at(each))]
 
     def is_plain(self) -> bool:
         lacks = self.facts.get("lacks")
@@ -71,7 +71,7 @@ class Verdict:
 
     def told(self) -> "dict[str, Any]":
         """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
-        packages = set(map(_package, self.frames))
+        packages = set(map(package_at, self.frames))
         is_refused = _KEYWORD.search(self.text) or self._refuses_a_choice()
         if self.facts.get("lacks") or len(packages) > 1 or not is_refused:
             return self.facts
@@ -114,7 +114,7 @@ class Verdict:
         except Exception:
             is_a_submodule = None
         asker = self._asker()
-        is_a_neighbours = asker and _package(asker) != holder.partition(".")[0]
+        is_a_neighbours = asker and package_at(asker) != holder.partition(".")[0]
         return bool(is_a_neighbours and not is_a_submodule) and not members.may_be_given(
             sys.modules[holder], self.name, []
         )
@@ -130,23 +130,28 @@ class Verdict:
         may_be_a_column = not (self.is_exact or is_called) and any(hasattr(each, "keys") for each in kinds)
         if not kinds or (may_be_a_column and not asker):
             return False
-        for kind in kinds:
-            path = self.histories.get(members.package_of(kind))
-            if path and kind.__name__ in history.classes_that_changed(path, self.name):
-                is_its_own = asker and all(members.package_of(each) == _package(asker) for each in kinds)
-                return not (is_its_own or self.name.endswith("_"))
+        if self._has_changed():
+            is_its_own = asker and all(members.package_of(each) == package_at(asker) for each in kinds)
+            return not (is_its_own or self.name.endswith("_"))
         if not asker:
             return self.is_exact and is_called and not members.may_be_given(kinds[0], self.name, [])
-        if all(members.package_of(each) in (_package(asker), "abc") for each in kinds):
+        if all(members.package_of(each) in (package_at(asker), "abc") for each in kinds):
             return False
         if self.is_exact:
             return not (self.name.endswith("_") or members.may_be_given(kinds[0], self.name, []))
         return not (may_be_a_column or members.classes_with(self.name) or members.is_set_anywhere(self.name))
 
+    def _has_changed(self) -> bool:
+        """Whether only some releases of the class have that member."""
+        paths = ((each, self.histories.get(members.package_of(each))) for each in self._classes())
+        return any(
+            path and kind.__name__ in history.classes_that_changed(path, self.name) for kind, path in paths
+        )
+
     def _crosses(self) -> bool:
         """Whether the function that has refused is another package's than the one that called it."""
         callers = [each for each in self.frames if not _only_hands_on(each)]
-        return bool(callers) and _package(callers[-1]) != self.facts.get("holder", "").partition(".")[0]
+        return bool(callers) and package_at(callers[-1]) != self.facts.get("holder", "").partition(".")[0]
 
     def _refuses_arguments(self) -> bool:
         line = "".join(each["code"] for each in self.facts["frames"][-1:])
@@ -155,14 +160,16 @@ class Verdict:
     def _refuses_keyword(self, keyword: str) -> bool:
         if any(keyword in getattr(each, "keywords", ()) for each in self.form.walk()):
             return True
-        packages = set(map(_package, self.frames)) | {self.facts.get("holder", "").partition(".")[0]}
+        packages = set(map(package_at, self.frames)) | {self.facts.get("holder", "").partition(".")[0]}
         is_compiled = any(not each.f_code.co_filename.endswith(".py") for each in self.frames[-1:])
         is_spelled = any(keyword in _constants(each.f_code) for each in self.frames)
         return (is_spelled or is_compiled) and len(packages) > 1
 
     def _entries(self) -> "Iterator[tuple[Any, list[Any]]]":
         """The last frame of another package than the one that has raised, with the frames after it."""
-        others = [at for at, each in enumerate(self.frames) if _package(each) != _package(self.frames[-1])]
+        others = [
+            at for at, each in enumerate(self.frames) if package_at(each) != package_at(self.frames[-1])
+        ]
         for at in others[-1:]:
             yield self.frames[at], self.frames[at + 1 :]
 
@@ -191,7 +198,9 @@ class Verdict:
         if any(quoted & forms.words_in(each) for each in self.form.walk() if isinstance(each, forms.Made)):
             return True
         spellings = [quote % word for word in quoted for quote in ("'%s'", '"%s"')]
-        paths = (path for asker, _ in self._entries() for _, path in members.loaded_sources(_package(asker)))
+        paths = (
+            path for asker, _ in self._entries() for _, path in members.loaded_sources(package_at(asker))
+        )
         return any(each in members.text_of(path) for path in paths for each in spellings)
 
     def _is_of_types(self) -> bool:
@@ -199,7 +208,7 @@ class Verdict:
         is_of_a_class = isinstance(self.error, TypeError) and not _ABOUT_SIZE.search(self.text)
         is_pythons = type(self.error) in (AttributeError, ValueError) and _WRONG_CLASS.search(self.text)
         may_be_no_result = "None" in self.text and forms.has_data(self.form)
-        is_inside = set(map(_package, self.frames)).difference(self.tables["stand_ins"]["foundations"])
+        is_inside = set(map(package_at, self.frames)).difference(self.tables["stand_ins"]["foundations"])
         return bool(self.is_exact and is_inside and (is_of_a_class or is_pythons) and not may_be_no_result)
 
     def _misuses_python(self) -> bool:
@@ -218,12 +227,12 @@ class Verdict:
             count = code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 12).count("1")
             given = [inner[0].f_locals.get(name) for name in code.co_varnames[:count]]
             is_deliberate = self.facts["frames"][-1]["code"].startswith("raise")
-            is_known = _package(inner[0]) in self.histories
+            is_known = package_at(inner[0]) in self.histories
             return is_deliberate and is_known and all(_is_free_of_data(each, spelled, 1) for each in given)
         return False
 
 
-def _package(frame: "Any") -> str:
+def package_at(frame: "Any") -> str:
     return str(frame.f_globals.get("__name__", "")).partition(".")[0]
 
 

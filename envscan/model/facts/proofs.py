@@ -26,8 +26,9 @@ class Failure(NamedTuple):
     foretold: bool = False  # the real object shows that it would be raised; the call was not made
     frames: tuple[Frame, ...] = ()  # outermost first
     # Where something is simply not there: the module `holder`, or in it a name, or a class's member; or a
-    # function's keyword, or its other arguments.
-    lacks: Literal["", "module", "name", "member", "keyword", "arguments"] = ""
+    # function's keyword, or its other arguments; or the job's method `owner` does not fit `holder`'s call; or
+    # `holder` has returned an object of the class `owner`, where the job counts on another.
+    lacks: Literal["", "module", "name", "member", "keyword", "arguments", "override", "result"] = ""
     holder: str = ""
     owner: str = ""  # that class or function
     name: str = ""

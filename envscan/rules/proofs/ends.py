@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from envscan import knowledge
 from envscan.formats.asked_for import requests_in
@@ -55,6 +55,8 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
     frames = [(copy, frame) for frame in failure.frames if (copy := owner_of(frame.module, snapshot))]
     subject = owner_of(failure.subject, snapshot)
     through = tuple(dict.fromkeys(filter(None, (subject, *(copy for copy, _ in frames)))))
+    if failure.lacks in ("override", "result"):
+        return Ends(None, owner_of(failure.holder, snapshot), failure.site, through)
     for strict, *_ in _too_strict(failure, snapshot) if not failure.holder else ():
         # NumPy may be the one that raises, on what the strict package has made.
         askers = [(copy, frame.place) for copy, frame in frames if copy.name not in (strict.name, "numpy")]
@@ -67,7 +69,8 @@ def ends_of(failure: Failure, snapshot: Snapshot) -> Ends:
         provider = _dropper_of(failure.name, provider, snapshot) or provider
     others = [(copy, frame.place) for copy, frame in frames if copy is not provider]
     objects = (owner_of(frame.object, snapshot) for frame in failure.frames)
-    given = [copy for copy in objects if copy and copy is not provider and not failure.lacks]
+    is_of_an_object = not failure.lacks and "ImportError" not in failure.raised
+    given = [copy for copy in objects if copy and copy is not provider and is_of_an_object]
     if (
         given
         and not others
@@ -168,6 +171,39 @@ def releases_with(failure: Failure, provider: Distribution | None) -> Life | Non
     return history.nearest(lives, provider.version) if is_told else None
 
 
+def _releases_that_call_it_so(failure: Failure, provider: Distribution) -> Life | None:
+    """Those from before a method that the job overrides was dropped, or gained a parameter."""
+    if failure.lacks != "override" or provider.name == "torch" or provider.editable:
+        return None
+    method = failure.owner.rpartition(".")[2]
+    if failure.name == method:
+        return releases_with(failure._replace(lacks="member", owner=""), provider)
+    if "AttributeError" in failure.raised:
+        gains = [
+            life
+            for lives in history.holders(provider.name, "members", failure.name).values()
+            for life in lives
+        ]
+    elif failure.name:
+        held = history.holders(provider.name, "keywords", failure.name)
+        gains = [life for holder, lives in held.items() if holder.endswith(f".{method}") for life in lives]
+    else:
+        gained = history.gains(provider.name, method).values() if " takes " in failure.error else ()
+        gains = [life for lives in gained for life in lives]
+    gains = [life for life in gains if life.before and life.covers(provider.version)]
+    choose = min if failure.name else max
+    return choose(gains, key=lambda life: numbers(life.first)).earlier if gains else None
+
+
+def _releases_with_feature(failure: Failure, snapshot: Snapshot) -> Life | None:
+    """Those that have the name which an operation `rests_on`, where this release does not."""
+    name, copy = _use_of(failure).get("rests_on", ""), owner_of(failure.subject, snapshot)
+    lives = history.of_name(copy.name, name) if name and copy else []
+    if not (lives and copy) or any(life.covers(copy.version) for life in lives):
+        return None
+    return history.nearest(lives, copy.version)
+
+
 def _can_move_to(life: Life, ends: Ends, snapshot: Snapshot) -> bool:
     """torch stays where the package that asks can move instead, and its partners stay with it."""
     has_wheel = not snapshot.interpreter or history.has_wheel(life, snapshot.interpreter.version)
@@ -180,6 +216,8 @@ def what_should_move(failure: Failure, ends: Ends, snapshot: Snapshot) -> tuple[
     if failure.variables:
         name = failure.variables[0]
         return (SetVariable(name, None),), f"The value of {name} is what it fails on."
+    if advice := _use_of(failure).get("advice"):
+        return (), advice
     if asker and (pin := ends.violated):
         return (
             Install(pin.name, pin.specifier),
@@ -203,11 +241,19 @@ def what_should_move(failure: Failure, ends: Ends, snapshot: Snapshot) -> tuple[
     if asker and provider and failure.name.startswith("__") and _requires(provider, asker):
         why = f"{provider.name} should move: this {asker.name} demands {failure.name} of its classes."
         return (Install(provider.name, f">{provider.public_version}"),), why
+    if provider and (life := _releases_that_call_it_so(failure, provider)):
+        why = f"{life.package}{life.specifier} suits {failure.owner}. Or change that method."
+        return (Install(life.package, life.specifier),), why
+    if life := _releases_with_feature(failure, snapshot):
+        return (Install(life.package, life.specifier),), f"{life.package}{life.specifier} has it."
     life = releases_with(failure, provider)
     if life and provider and not provider.editable and _can_move_to(life, ends, snapshot):
         other_way = f"take a release of {asker.name} that does" if asker else "change your code to do"
         why = f"{life.package}{life.specifier} has {failure.name}. Or {other_way} without it."
         return (Install(life.package, life.specifier),), why
+    if asker and provider and _is_called_back(failure, asker, provider):
+        why = f"{provider.name} should move, to a release that knows {asker.name} {asker.version}."
+        return (Install(provider.name, f">{provider.public_version}"),), why
     if life and asker and not asker.editable and not life.after:
         why = f"{asker.name} should move back: {failure.name} only came with {life.package} {life.first}."
         return (Install(asker.name, f"<{asker.public_version}"),), why
@@ -228,6 +274,13 @@ def what_should_move(failure: Failure, ends: Ends, snapshot: Snapshot) -> tuple[
             f" or else {provider.name} should go back to one from before {asker.name} {asker.version}."
         )
     return (Install(asker.name, f">{asker.public_version}"),), why
+
+
+def _is_called_back(failure: Failure, asker: Distribution, provider: Distribution) -> bool:
+    """A framework asks it of a class that a package has built on one of the framework's own."""
+    is_built_on = _requires(provider, asker) and not _requires(asker, provider)
+    can_move = not (provider.editable or history.is_last(provider.name, provider.public_version))
+    return failure.lacks in ("member", "keyword", "arguments") and is_built_on and can_move
 
 
 def _move_the_other_end(
@@ -251,9 +304,18 @@ def _move_the_other_end(
     return (Install(provider.name, specifier),), f"{provider.name} should move: {last}."
 
 
+def _use_of(failure: Failure) -> dict[str, Any]:
+    rows = uses.of({failure.subject}) if failure.doing else ()
+    return next((use for use in rows if use["title"] == failure.doing), {})
+
+
+def has_a_remedy(failure: Failure) -> bool:
+    return any(map(_use_of(failure).get, ("rests_on", "advice", "backend")))
+
+
 def _backend_for(failure: Failure) -> str:
-    rows = uses.of({failure.subject}) if failure.doing and "backend" in failure.error.lower() else ()
-    return next((str(use["backend"]) for use in rows if use["title"] == failure.doing), "")
+    backend = str(_use_of(failure).get("backend", ""))
+    return backend if "backend" in failure.error.lower() or f"'{backend}'" in failure.error else ""
 
 
 def _is_near_its_floor(asker: Distribution, provider: Distribution) -> bool:

@@ -14,7 +14,7 @@ from envscan.model.versions import numbers
 from envscan.model.wording import listed, shortened
 from envscan.rules.imports import providers
 from envscan.rules.imports.causes import explain, file_of
-from envscan.rules.proofs.ends import Ends, ends_of, owner_of, releases_with, what_should_move
+from envscan.rules.proofs.ends import Ends, ends_of, has_a_remedy, owner_of, releases_with, what_should_move
 
 _LONGEST_QUOTE = 160
 # With no job to go by, these may only mean that a package is not meant to be imported bare.
@@ -25,9 +25,10 @@ _WANTS_SETTING_UP = re.compile(
 
 def faults_of(snapshot: Snapshot) -> Iterator[Fault]:
     calls = {each.raised_in for each in snapshot.proofs.failures if each.kind == "call" and each.sure} - {""}
+    advised = {each.raised_in for each in snapshot.proofs.failures if each.sure and has_a_remedy(each)}
     for failure in snapshot.proofs.failures:
-        if failure.kind == "use" and failure.raised_in in calls:
-            continue  # the job's own call has shown it
+        if failure.raised_in in calls and failure.kind == ("call" if failure.raised_in in advised else "use"):
+            continue  # the job's own call has shown it, or an operation that knows what to do about it
         ends = ends_of(failure, snapshot)
         if _is_of_a_submodule(failure, snapshot) and not _is_a_mismatch(failure, ends):
             continue  # it may be of another release, or need an extra
@@ -156,6 +157,14 @@ def _wording(failure: Failure, ends: Ends) -> tuple[str, str]:
             "arguments-refused",
             f"{who} calls {failure.owner} with {failure.name}=, which {holder} does not take",
         )
+    if failure.lacks == "override":
+        is_dropped = failure.owner.endswith(f".{failure.name}")
+        how = "no longer allows" if is_dropped else "calls with other arguments"
+        how = f"needs to set up {failure.name}" if "AttributeError" in failure.raised else how
+        return "arguments-refused", f"{who} defines {failure.owner}, which {holder} {how}"
+    if failure.lacks == "result":
+        error = shortened(failure.error, _LONGEST_QUOTE)
+        return "call-fails", f"{who} cannot use the {failure.owner} that {holder} gives it: {error}"
     if failure.lacks == "arguments":
         return "arguments-refused", f"{who} calls {failure.owner} with other arguments than {holder} takes"
     if failure.kind == "call" and failure.subject == failure.holder and not ends.asker:
