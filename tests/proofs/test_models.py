@@ -14,6 +14,8 @@ from torch import nn
 class Tensor:
     shape = ()
 class Sampler: pass
+class Optimizer:
+    def step(self): return [each.defaults for each in filter(None, [self])]
 def set_num_threads(count): pass
 def save(thing, path):
     with open(path, "wb") as file: pickle.dump(thing, file)
@@ -48,24 +50,27 @@ class Encoding:
     def __getattr__(self, name): raise AttributeError
 class PreTrainedTokenizerBase:
     def __call__(self, text): return [Encoding()].pop()
-    def __getattr__(self, name): raise AttributeError("PreTrainedTokenizerBase has no attribute " + name)
+    def __getattr__(self, name): raise AttributeError(type(self).__name__ + " has no attribute " + name)
 class AutoTokenizer:
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path):
         if os.path.isdir(pretrained_model_name_or_path):
             with open(pretrained_model_name_or_path + "/config.json") as file:
-                assert json.load(file)["model_type"] == "roberta"
-        return [PreTrainedTokenizerBase()].pop()
+                family = json.load(file)["model_type"]
+        assert family == "roberta" or "roberta" not in pretrained_model_name_or_path
+        return type(family.title() + "Tokenizer", (PreTrainedTokenizerBase,), {"__module__": __name__})()
 """,
 }
 SCORER = """
 import transformers
 STEPS = {"old": lambda words: words.encode_plus("a"), "files": lambda words: words.im_start_id}
-def score(sentences, way):
-    name = "org/roberta-large"
+def score(sentences, way, model_name="org/roberta-large"):
+    name = model_name
     words = transformers.AutoTokenizer.from_pretrained(name)
     assert __import__("os").listdir(name)
     STEPS.get(way)(words)
+class Averaged(transformers.torch.Optimizer):
+    def __init__(self): pass
 def measure(ids): return [each.shape for each in filter(None, [ids])]
 """
 LOADS = "import scorer, transformers\nwords = transformers.AutoTokenizer.from_pretrained('roberta-base')\n"
@@ -82,8 +87,9 @@ def packages(env, monkeypatch):
     env.install("scorer", "1.0", {"scorer.py": SCORER}, requires=["transformers"])
 
 
-def test_a_package_that_chooses_its_own_model_gets_one_of_that_family(env):
-    finding = only(job(env, "import scorer\nscorer.score(['the cat sat'], 'old')\n"))
+@pytest.mark.parametrize("name", ["", "'org/of-no-known-family'"])
+def test_a_package_that_loads_a_model_gets_a_tiny_one(env, name):
+    finding = only(job(env, f"import scorer\nscorer.score(['the cat sat'], 'old', {name})\n"))
     assert finding.packages == ("scorer", "transformers")
     assert "encode_plus" in finding.summary
 
@@ -92,6 +98,13 @@ def test_a_result_that_is_no_longer_a_tensor(env):
     finding = only(job(env, LOADS + "scorer.measure(words('the cat sat'))\n"))
     assert finding.packages == ("transformers",)
     assert "cannot use the Encoding" in finding.summary
+
+
+def test_a_package_whose_class_lacks_what_its_base_needs_should_move(env):
+    env.install("scorer", "1.0", {"scorer.py": SCORER}, requires=["torch"])
+    finding = only(job(env, "import scorer\nscorer.Averaged().step()\n"))
+    assert "scorer>1.0" in finding.fix.commands[-1]
+    assert not runs(env)
 
 
 def trainer(method):
@@ -143,6 +156,8 @@ torch.save([argparse.Namespace()], "a.pt")
 torch.load("a.pt", weights_only=False)
 torch.load("b.pt")
 Mine().train()
+other = transformers.AutoTokenizer.from_pretrained("org/of-no-known-family")
+other("the cat sat", language="en")  # its real class may take that
 scorer.score(["the cat sat"], "files")  # the real model's files may give it that
 """
     assert not problems(job(env, LOADS + source))

@@ -7,6 +7,7 @@ serves a package that has chosen the name itself. Its weights are left to chance
 import json
 import os
 import re
+import shutil
 import string
 import struct
 import sys
@@ -17,12 +18,16 @@ if MYPY:
     from typing import Any
 
 NAME = re.compile(r"(?:[A-Za-z\d][\w.-]*/)?[A-Za-z\d][\w.-]*\Z")
+_MARK = "stand-in"
 
 
 class Hub:
-    def __init__(self, tables: "dict[str, Any]", turn: int, spelled: str) -> None:
-        """What the job has `spelled` tells which families to try in turn, where a name does not."""
-        self._tables = tables
+    def __init__(self, tables: "dict[str, Any]", turn: int, spelled: str, is_foreign: bool) -> None:
+        """What the job has `spelled` tells which families to try in turn, where a name does not.
+
+        If a model `is_foreign`, it may bring its own code, and its name tells nothing.
+        """
+        self._tables, self._is_foreign = tables, is_foreign
         row = next(each for each in tables["otherwise"] if re.search(each["when"], spelled))
         self._otherwise: str = row["families"][turn % len(row["families"])]
         self._is_known: "dict[str, bool]" = {}  # by name, whether its family is
@@ -37,7 +42,10 @@ class Hub:
                 tuple(self._tables["loaders"])
             ):
                 is_asked = any(frame.f_locals.get(each) == path for each in self._tables["asked_as"])
-                if is_asked and NAME.match(path) and not look(path):
+                is_new = is_asked and NAME.match(path) and path not in self._is_known
+                if is_new and os.path.isfile(os.path.join(path, _MARK)):  # an earlier turn has made it
+                    shutil.rmtree(path)
+                if is_new and not look(path):
                     self._make(path, " ".join(_classes_loading(frame)))
                 self.served += [self._is_known[path]] if path in self._is_known else []
             return look(path)
@@ -53,7 +61,9 @@ class Hub:
             return
         title = name.rpartition("/")[2].lower()
         named = [each for each, row in families.items() if re.search(row["names"], title)]
-        named = [] if re.search(self._tables["mixed"], title) else named
+        named = [] if self._is_foreign or re.search(self._tables["mixed"], title) else named
+        if re.search(self._tables["needs_its_family"], classes) and not (told or named):
+            return
         family = (named if set(told) <= set(named) and named else told or [self._otherwise])[0]
         self._is_known[name] = bool(told or named)
         os.makedirs(name)
@@ -74,6 +84,7 @@ def _files(family: str, row: "dict[str, Any]", tables: "dict[str, Any]") -> "Ite
         "config.json",
         dict(tables["configs"].get(row.get("like"), {}), model_type=family, **row.get("config", {})),
     )
+    yield _MARK, b""
     entry = {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}
     header = json.dumps({"__metadata__": {"format": "pt"}, "none": entry}).encode().ljust(256)
     yield "model.safetensors", struct.pack("<Q", len(header)) + header + bytes(4)

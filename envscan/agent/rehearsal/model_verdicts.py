@@ -33,6 +33,7 @@ class ModelVerdict(Verdict):
         self.models = self.tables["stand_ins"]["models"]
         self.subject = ""  # what was called, by its real class
         self.is_loaded = False  # something has come from the hub's stand-in
+        self.is_foreign = False  # and may be of another family than the job's
         self.is_verbatim = False  # it was given nothing but the job's own constants
         self.changed: "set[str]" = set()  # but for these options
         self.misses_a_file = False  # which the job would have found
@@ -49,6 +50,8 @@ class ModelVerdict(Verdict):
             return self._lacks_set_up()
         if any(re.search(r"\b%s\b" % each.title, self.text) for each in self._heirs()):
             return False
+        if self.is_foreign and not self._holds_for_any_family():
+            return False
         return super().is_plain() or self._refuses_its_options()
 
     def told(self) -> "dict[str, Any]":
@@ -57,6 +60,22 @@ class ModelVerdict(Verdict):
         if told.get("lacks") in ("member", "keyword", "arguments"):
             frames = [each for each in frames if each["module"] not in self.models["hand_on"]]
         return dict(told, frames=frames, subject=self.subject)
+
+    def _holds_for_any_family(self) -> bool:
+        lacks, owner = self.facts.get("lacks"), self.facts.get("owner", "")
+        if lacks == "member" and re.search(self.models["hub"]["alike_in_all"], owner):
+            return "_" in self.name[1:]
+        names = [owner] + [each.__name__ for each in self._classes()]
+        is_its_own = any(
+            re.search(self.models["hub"]["loaded_whole"] + "|Model|For[A-Z]", each) for each in names
+        )
+        return bool(lacks) and not is_its_own
+
+    def gist(self) -> str:
+        """Two families fail alike where a base class that they share has dropped a public member."""
+        is_public = self.facts.get("lacks") == "member" and not self.name.startswith("_")
+        bases = self._changed_classes() if is_public and self.is_loaded else []
+        return "%s.%s" % (bases[-1], self.name) if bases else super().gist()
 
     def _told(self) -> "dict[str, Any]":
         if self._overridden():
@@ -106,7 +125,7 @@ class ModelVerdict(Verdict):
         asker = self._asker() if own and self.facts.get("lacks") == "member" else None
         if not asker or heirs.set_up_calls(own[0]) is None or self.name in "".join(own[0].texts):
             return False
-        return package_at(asker) == own[0].name.partition(".")[0] and self._has_changed()
+        return package_at(asker) == own[0].name.partition(".")[0] and bool(self._changed_classes())
 
     def _refuses_its_options(self) -> bool:
         is_refused = isinstance(self.error, (ValueError, TypeError)) and _REFUSES_AN_OPTION.search(self.text)
@@ -158,11 +177,12 @@ class ModelVerdict(Verdict):
             return False
         if asker and set(homes) == {package_at(asker)}:
             return False
-        if asker and self.name.startswith("_") and package_at(asker) in set(homes) - {homes[0]}:
-            return self._has_changed()  # a base class misses what its own constructor would have set
+        if asker and package_at(asker) in set(homes) - {homes[0]} and not self.is_loaded:
+            # A base class misses what its own constructor would have set.
+            return self.is_exact or (self.name.startswith("_") and bool(self._changed_classes()))
         is_a_layer = any(each.__name__ == "Module" for each in kinds)
         if not self.is_exact or (self.is_loaded and (is_a_layer or re.search(tables["from_files"], owner))):
-            return self._has_changed() and not self._may_be_set(kinds)
+            return bool(self._changed_classes()) and not self._may_be_set(kinds)
         return (not asker and forms.method_of(self.form) == self.name) or super()._lacks_a_member()
 
     def _may_be_set(self, kinds: "list[type]") -> bool:

@@ -10,7 +10,14 @@ from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import forms, heirs, hub, members, values
 from envscan.agent.rehearsal.forms import Blend, Constant, Data, Form, Heir, Made, Row, Step
 from envscan.agent.rehearsal.model_verdicts import ModelVerdict
-from envscan.agent.rehearsal.standins import LEFT_OUT, REQUIRED, StandIns, Unlike, parameters_of
+from envscan.agent.rehearsal.standins import (
+    LARGEST_EFFORT,
+    LEFT_OUT,
+    REQUIRED,
+    StandIns,
+    Unlike,
+    parameters_of,
+)
 from envscan.agent.rehearsal.state import matches
 from envscan.agent.rehearsal.verdicts import Verdict
 
@@ -21,21 +28,27 @@ if MYPY:
 
 _LARGEST_SIZE = 256
 _SIZE = 192  # in place of a larger one. The usual numbers of heads divide it
+_SHORTEST_SOUND, _LONGEST_SOUND = 4000, 48000  # in samples
+_MOST_SOUNDS = 16
 _LONGEST_WAIT = 0.2
 _PROSE = re.compile(r"[^~=%{}<>*]*\w[,.:]? \w[^~=%{}<>*]*\Z")
 
 
 class ModelStandIns(StandIns):
     def __init__(self, tables: "dict[str, Any]", turn: int, words: "list[str]", steps: "list[Step]") -> None:
-        super().__init__(tables, turn, words)
         self.models = tables["models"]
         spelled = " ".join(word for each in steps for word in (each.form.name, *forms.words_in(each.form)))
-        self._hub = hub.Hub(self.models["hub"], turn, spelled)
+        is_foreign = any("trust_remote_code" in getattr(each.form, "keywords", ()) for each in steps)
+        self._hub = hub.Hub(self.models["hub"], turn, spelled, is_foreign)
         self._loaded: "set[Form]" = set()  # of the job's class, with other contents than its files have
         self._replaced: "set[Form]" = set()  # by what a role has given
+        self._foreign: "set[Form]" = set()  # those of them whose family is a guess
         self._changed: "set[str]" = set()  # the options of the last call that were not the job's
         self._calls: "list[tuple[Made, dict[str, Any]]]" = []  # being made, each with its arguments so far
         self._is_verbatim = False  # the job's numbers are kept, however large
+        has_sounds = any(_is_a_sound(each) for step in steps for each in step.form.parts)
+        self._largest = _LONGEST_SOUND if has_sounds and "from_pretrained" not in spelled else _LARGEST_SIZE
+        super().__init__(tables, turn, words)
         self._keep_to_itself()
 
     def _keep_to_itself(self) -> None:
@@ -51,9 +64,11 @@ class ModelStandIns(StandIns):
     def verdict(self, failed: Failed, attempts: Attempts, step: Step, is_exact: bool) -> Verdict:
         found = ModelVerdict(failed, attempts.order, step.form, is_exact)
         found.is_loaded = not self._loaded.isdisjoint(step.form.walk())
+        found.is_foreign = not self._foreign.isdisjoint(step.form.walk())
         found.is_verbatim = _is_all_constants(step.form) and not step.may_differ
         found.changed = self._changed
-        found.misses_a_file = any("looks for" in what for _, what in attempts.watch.refusals)
+        missed = (what for _, what in attempts.watch.refusals if "looks for" in what)
+        found.misses_a_file = any(os.sep + "." not in each for each in missed)  # other than a cache
         given = step.form.parts[1:] if isinstance(step.form, Made) else step.form.parts[:1]
         found.given = {each: self.made[each] for each in given if each in self.made}
         callee = self.made.get(getattr(step.form, "callee", step.form))
@@ -131,8 +146,8 @@ class ModelStandIns(StandIns):
             return callee(*positional, **keywords)
         finally:
             self._loaded.update([form] if self._hub.served else [])
-            is_foreign = keywords.get("trust_remote_code") or not all(self._hub.served)
-            self.guessed.update([form] if is_foreign else [])
+            self._foreign.update([] if all(self._hub.served) else [form])
+            self.guessed.update(self._foreign)
 
     def _function_of(self, form: Made, callee: "Any") -> "Any":
         """Whose signature tells what the arguments are."""
@@ -200,7 +215,9 @@ class ModelStandIns(StandIns):
         return dict(self.models["data"][self.turn % len(self.models["data"])])
 
     def _size(self, count: int) -> int:
-        return count if count <= _LARGEST_SIZE or self._is_verbatim else _SIZE
+        if count <= self._largest or self._is_verbatim:
+            return count
+        return _SIZE if self._largest == _LARGEST_SIZE else self._largest
 
     def _blend(self, form: Blend, name: str) -> "Any":
         if form.operator == "Compare" or all(isinstance(each, (Constant, Data)) for each in form.parts):
@@ -236,7 +253,9 @@ class ModelStandIns(StandIns):
         if type(thing) is int and thing > 0 and not self._is_verbatim:
             if re.search(self.tables["workers"], name):
                 return 1
-            return 1 if re.search(self.tables["effort"], name) else self._size(thing)
+            if re.search(self.tables["effort"], name):
+                return 1 if "epoch" in name else min(thing, LARGEST_EFFORT)
+            return self._size(thing)
         return thing if type(thing) in (int, float) else super()._constant(form, name, default)
 
     def _text(self, form: Constant, name: str) -> str:
@@ -261,6 +280,12 @@ def _for_the_base(form: Made, declared: "Any") -> Made:
     given = dict(zip(names, form.positional), **form.keywords)
     keywords = {name: each for name, each in given.items() if name in declared}
     return Made(form.callee, form.positional if spelled and spelled.vararg and not names else [], keywords)
+
+
+def _is_a_sound(form: Form) -> bool:
+    """Its length must stay above that of a window, which a package may choose itself."""
+    *others, length = getattr(form, "shape", None) or (0,)
+    return (length or 0) >= _SHORTEST_SOUND and all((each or 0) <= _MOST_SOUNDS for each in others)
 
 
 def _is_all_constants(form: Form) -> bool:

@@ -21,7 +21,7 @@ if MYPY:
     from typing import Any
 
 _LARGEST_COUNT = 16
-_LARGEST_EFFORT = 12
+LARGEST_EFFORT = 12
 _COLUMNS = 4
 _COLUMN = "a column"  # in place of a parameter's name
 _APPLIES = {"Add": "__add__", "Mult": "__mul__", "BitOr": "__or__", "Sub": "__sub__"}
@@ -255,7 +255,7 @@ class StandIns:
             if re.search(self.tables["workers"], name):
                 return 1
             if re.search(self.tables["effort"], name):
-                return min(thing, _LARGEST_EFFORT)
+                return min(thing, LARGEST_EFFORT)
             if abs(thing) > _LARGEST_COUNT:
                 return default if type(default) is int and default > _LARGEST_COUNT else self.rows
         if type(thing) is float and abs(thing) not in (0, 1, float("inf")) and thing == thing:

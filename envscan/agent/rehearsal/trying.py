@@ -59,10 +59,13 @@ class Trying:
                     found.pop(step, None)
                 guessed.update([step] if outcome.get("guessed") else [])
                 if "plain" in outcome and set_up.isdisjoint(_packages_in(outcome["plain"])):
-                    found.setdefault(step, {})[turn] = outcome["plain"]
+                    found.setdefault(step, {})[turn] = outcome
         for step in sorted(found, key=sketch.index):
-            facts = found[step][min(found[step])]
-            alike = [turn for turn, each in found[step].items() if _gist(each) == _gist(facts)]
+            first = found[step][min(found[step])]
+            facts, alike = (
+                first["plain"],
+                [turn for turn, each in found[step].items() if each["gist"] == first["gist"]],
+            )
             # Where the data's class is a guess, the failure must not be that of one class.
             is_varied = step not in guessed or len({kinds[each] for each in alike}) >= min(2, len(set(kinds)))
             is_settled = (
@@ -79,7 +82,8 @@ class Trying:
         return any(each.form.name.rpartition(".")[2] in words for each in calls)
 
     def _needs_turn(self, step: Step, turn: int, is_guessed: bool, has_failed: bool) -> bool:
-        if turn and self._is_of_models(step):  # each turn would import its packages again
+        is_for_models = self._has_models and step.package in self.tables["foundations"]
+        if turn and (is_for_models or self._is_of_models(step)):  # each would import its packages again
             return turn == 1 and is_guessed and has_failed
         return is_guessed or turn < 1 or (turn == 1 and has_failed)
 
@@ -193,7 +197,7 @@ class Trying:
                 is_exact = not (outcome["guessed"] or step.may_differ)
                 verdict = stand_ins.verdict(failed, self.attempts, step, is_exact)
                 if verdict.is_plain() or verdict.is_about(step.suspects):
-                    outcome["plain"] = verdict.told()
+                    outcome.update(plain=verdict.told(), gist=verdict.gist())
             return outcome
 
     def refusal(self, function: "Any", receiver: Form, keyword: str) -> "dict[str, Any] | None":
@@ -270,10 +274,6 @@ def _needed(sketch: "list[Step]", aims: "list[Step]") -> "list[Step]":
 def _handed(form: Form) -> "list[Form]":
     inner = form.parts if isinstance(form, (forms.Row, Part)) else ()
     return [form] * (not isinstance(form, Constant)) + [each for part in inner for each in _handed(part)]
-
-
-def _gist(facts: "dict[str, Any]") -> str:
-    return re.sub(r"0x\w+|\d+", "", facts["error"])
 
 
 def _packages_in(facts: "dict[str, Any]") -> "set[str]":

@@ -78,6 +78,10 @@ class Verdict:
         holder = "".join(packages) or self.form.name.partition(".")[0]
         return dict(self.facts, lacks="arguments", holder=holder, owner=self.form.name.rpartition(".")[2])
 
+    def gist(self) -> str:
+        """The same for failures that are alike."""
+        return re.sub(r"0x\w+|\d+", "", self.text)
+
     def is_about(self, words: "set[str]") -> bool:
         """Whether it fails on a member that reading has suspected, and that such a class used to have.
 
@@ -130,7 +134,7 @@ class Verdict:
         may_be_a_column = not (self.is_exact or is_called) and any(hasattr(each, "keys") for each in kinds)
         if not kinds or (may_be_a_column and not asker):
             return False
-        if self._has_changed():
+        if self._changed_classes():
             is_its_own = asker and all(members.package_of(each) == package_at(asker) for each in kinds)
             return not (is_its_own or self.name.endswith("_"))
         if not asker:
@@ -141,12 +145,12 @@ class Verdict:
             return not (self.name.endswith("_") or members.may_be_given(kinds[0], self.name, []))
         return not (may_be_a_column or members.classes_with(self.name) or members.is_set_anywhere(self.name))
 
-    def _has_changed(self) -> bool:
-        """Whether only some releases of the class have that member."""
-        paths = ((each, self.histories.get(members.package_of(each))) for each in self._classes())
-        return any(
-            path and kind.__name__ in history.classes_that_changed(path, self.name) for kind, path in paths
-        )
+    def _changed_classes(self) -> "list[str]":
+        """Of the class and its bases, those that have that member in only some releases."""
+        paths = ((each.__name__, self.histories.get(members.package_of(each))) for each in self._classes())
+        return [
+            kind for kind, path in paths if path and kind in history.classes_that_changed(path, self.name)
+        ]
 
     def _crosses(self) -> bool:
         """Whether the function that has refused is another package's than the one that called it."""

@@ -278,7 +278,8 @@ def what_should_move(failure: Failure, ends: Ends, snapshot: Snapshot) -> tuple[
 
 def _is_called_back(failure: Failure, asker: Distribution, provider: Distribution) -> bool:
     """A framework asks it of a class that a package has built on one of the framework's own."""
-    is_built_on = _requires(provider, asker) and not _requires(asker, provider)
+    is_undeclared = asker.name == "torch" and not history.path_of(provider.name)  # many leave torch out
+    is_built_on = (is_undeclared or _requires(provider, asker)) and not _requires(asker, provider)
     can_move = not (provider.editable or history.is_last(provider.name, provider.public_version))
     return failure.lacks in ("member", "keyword", "arguments") and is_built_on and can_move
 
