@@ -137,3 +137,22 @@ def test_a_child_that_a_module_is_given_by_name_can_be_called(env, source):
     report = job(env, f"from torch import nn\n{source}")
     assert env.run(env.python, "-c", f"from torch import nn\n{source}").returncode == CHILDREN[source]
     assert ("attribute-missing" in problems(report)) == bool(CHILDREN[source])
+
+
+OPTIONAL = """
+class NotInstalled:
+    def __getattr__(self, name): raise ModuleNotFoundError("pip install kit[text]")
+    def __call__(self, *arguments): raise ModuleNotFoundError("pip install kit[text]")
+class Touchy:
+    def __getattr__(self, name): raise RuntimeError("not set up")
+    def __call__(self, *arguments): pass
+Encoder, log = NotInstalled(), Touchy()
+"""
+
+
+def test_a_placeholder_fails_only_where_it_is_called(env):
+    env.install("kit", files={"kit.py": OPTIONAL})
+    works = "from kit import Encoder, log\nlog('start')\n"
+    assert job(env, works).exit_code == 0
+    finding = only(job(env, works + "Encoder('tiny')\n"))
+    assert (finding.severity, finding.packages, "kit[text]" in finding.summary) == ("error", ("kit",), True)

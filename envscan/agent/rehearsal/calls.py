@@ -1,12 +1,13 @@
 """What a call comes to, by the kind of thing that is called."""
 
+import ast
 import functools
 import linecache
 import re
 import types
 
 from envscan.agent import failures
-from envscan.agent.attempts import Attempts
+from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import bodies, members, signatures, values
 from envscan.agent.rehearsal.plain_calls import PlainCalls
 from envscan.agent.rehearsal.state import Call, Frame, matches
@@ -69,15 +70,23 @@ class Calls(PlainCalls):
             return self.call(self.attribute(callee, inner[0]) if inner else method, arguments)
         if isinstance(callee, Real) and callable(callee.thing):
             method = vars(type(callee.thing)).get("__call__")
-            if (
-                isinstance(method, types.FunctionType)
-                and not values.is_class(callee.thing)
-                and not hasattr(callee.thing, "__wrapped__")
-            ):
-                arguments, callee = arguments.after(UNKNOWN), Real(method)
+            if isinstance(method, types.FunctionType) and not values.is_class(callee.thing):
+                if _only_raises(method) and self.in_own_code:
+                    return self._call_placeholder(callee)
+                if not hasattr(callee.thing, "__wrapped__"):
+                    arguments, callee = arguments.after(UNKNOWN), Real(method)
             return self._call_real(Real(callee.thing, name), arguments, node)
         self._hand_over([], arguments)
         return UNKNOWN
+
+    def _call_placeholder(self, callee: Real) -> Value:
+        """What a package offers in place of something that needs an extra."""
+        try:
+            self.attempts.run(callee.thing)
+        except Failed as failed:
+            if not isinstance(failed.error, TypeError):  # it may have wanted arguments
+                return self.fail("call", callee.name, failed.error, failed.facts, failed.excuse)
+        return self.undecided()
 
     def _names(self, callee: Value, spelled: str) -> "list[str]":
         """As the job spells it, and as its package does."""
@@ -321,3 +330,12 @@ class Calls(PlainCalls):
 
 def _is_a_method(thing: "Any") -> bool:
     return isinstance(thing, types.FunctionType) and "." in thing.__qualname__
+
+
+def _only_raises(function: "Any") -> bool:
+    """And what it raises is that something is not installed."""
+    if {"ImportError", "ModuleNotFoundError"}.isdisjoint(function.__code__.co_names):
+        return False
+    body = getattr(signatures.node_of(function), "body", [])
+    statements = body[bool(function.__doc__) :]
+    return len(statements) == 1 and isinstance(statements[0], ast.Raise)

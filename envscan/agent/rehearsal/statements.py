@@ -2,10 +2,12 @@
 
 import ast
 
-from envscan.agent.rehearsal import syntax, values
+from envscan.agent import failures
+from envscan.agent.rehearsal import members, syntax, values
 from envscan.agent.rehearsal.handling import Handling
-from envscan.agent.rehearsal.state import Frame
+from envscan.agent.rehearsal.state import Frame, Thrown
 from envscan.agent.rehearsal.values import UNKNOWN, Class, Function, Real, Scope, Value
+from envscan.agent.rehearsal.verdicts import package_at
 
 MYPY = False
 if MYPY:
@@ -16,9 +18,21 @@ class Statements(Handling):
     def block(self, body: "list[Any]") -> str:
         for node in body:
             self.frame.line = node.lineno
-            left = getattr(self, "_do_" + type(node).__name__.replace("Async", ""), self._do_other)(node)
+            left = self._do(node)
             if left:
                 return str(left)
+        return ""
+
+    def _do(self, node: "Any") -> "Any":
+        try:
+            return getattr(self, "_do_" + type(node).__name__.replace("Async", ""), self._do_other)(node)
+        except Exception as error:
+            packages = (package_at(frame) for frame, _ in failures.frames_of(error))
+            if isinstance(error, Thrown) or all(map(members.is_standard, packages)):
+                raise
+        # An object has objected to being looked at, which the job does not do.
+        self.forget([node])
+        self.undecided()
         return ""
 
     def _do_other(self, node: "Any") -> None:
