@@ -156,3 +156,29 @@ def test_a_placeholder_fails_only_where_it_is_called(env):
     assert job(env, works).exit_code == 0
     finding = only(job(env, works + "Encoder('tiny')\n"))
     assert (finding.severity, finding.packages, "kit[text]" in finding.summary) == ("error", ("kit",), True)
+
+
+BASES = """
+class Env:
+    @property
+    def device(self): return "cpu"
+class Lenient(Env):
+    def __setattr__(self, name, value): pass
+"""
+HEIRS = {
+    "class Mine(Env):\n    def __init__(self): self.device = 'cpu'\nMine()": 1,
+    (
+        "class Mine(Env):\n    device = None\n    def reset(self): self.device = 'cpu'\nMine().reset()\n"
+        "Lenient().device = 'cpu'\n"
+        "try:\n    Env().device = 'cpu'\nexcept AttributeError:\n    pass"
+    ): 0,
+}
+
+
+@pytest.mark.parametrize("source", HEIRS)
+def test_a_property_without_a_setter(env, source):
+    env.install("arena", files={"arena.py": BASES})
+    text = f"from arena import Env, Lenient\n{source}\n"
+    assert env.run(env.python, "-c", text).returncode == HEIRS[source]
+    found = [(each.severity, each.packages) for each in problems(job(env, text)).values()]
+    assert found == [("error", ("arena",))] * HEIRS[source]

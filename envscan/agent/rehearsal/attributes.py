@@ -302,6 +302,7 @@ class Attributes(Importing):
         elif isinstance(holder, (Instance, Class, Module)):
             if isinstance(holder, Instance) and self.in_own_code:
                 holder.is_changed = True
+                self._check_setter(holder, name, value)
             names = holder.scope.names if isinstance(holder, Module) else holder.members
             value = value if self.is_sure else values.merged(names.get(name, UNKNOWN), value)
             self.rebindings += name in names
@@ -310,6 +311,33 @@ class Attributes(Importing):
                 return
             names[name] = value if self._is_set_once(name, value) else _lasting(value)
         values.escape(value)
+
+    def _exact_bases(self, holder: Value) -> "list[type]":
+        """The installed classes of an object, down to `object`; none if they may be others, or changed."""
+        if not isinstance(holder, Instance) or holder.known_by != "constructor":
+            return []
+        kinds = values.lineage(holder.kind)
+        is_changed = self.has_shims or self.patched or self.replaced
+        return (
+            [] if is_changed or UNKNOWN in kinds else [each.thing for each in kinds if isinstance(each, Real)]
+        )
+
+    def _check_setter(self, holder: Instance, name: str, value: Value) -> None:
+        """A release may turn an attribute into a property that cannot be set."""
+        bases = self._exact_bases(holder)
+        home = next((each for each in bases if name in vars(each)), None)
+        if not home or type(vars(home)[name]) is not property or vars(home)[name].fset:
+            return
+        own = [each.members for each in values.lineage(holder.kind) if isinstance(each, Class)]
+        setters = [each for each in bases[:-1] if "__setattr__" in vars(each)]
+        if members.is_standard(home.__module__) or any(name in each or "__setattr__" in each for each in own):
+            return
+        # torch's modules keep a module or a parameter elsewhere, and pass all else on.
+        is_data = values.is_constant(value) or isinstance(value, (values.Items, values.Keywords))
+        if not setters or (is_data and set(setters) <= set(map(loaded, self.tables["keep_what_is_set"]))):
+            error = AttributeError("property '%s' of '%s' object has no setter" % (name, home.__name__))
+            facts = dict(failures.describe(error), holder=home.__module__)
+            self.fail("call", "%s.%s" % (values.name_of(home), name), error, facts)
 
     def _put_shim(self, holder: "Any", name: str, value: Value) -> None:
         """Later imports still need what is really there, and the job's own may take other arguments."""
