@@ -175,7 +175,7 @@ def test_a_runtime_must_load_what_onnx_makes_unless_the_job_sets_the_version(env
         f"def make_{each}(*_): pass\n" for each in ("tensor_value_info", "graph", "node", "opsetid")
     )
     onnx = "class TensorProto: FLOAT = 1\nclass Model:\n    def SerializeToString(self): return b'11'\n"
-    runtime = "class InferenceSession:\n    def __init__(self, model, **_): 1 / (int(model) - 11)\n"
+    runtime = "class InferenceSession:\n    def __init__(self, model, **_): 1 / (model != b'11')\n"
     env.install("onnx", "1.18.0", {"onnx/__init__.py": onnx, "onnx/helper.py": helper})
     env.install("onnxruntime", "1.20.1", {"onnxruntime/__init__.py": runtime})
     job = f"import onnx.helper, onnxruntime\nmodel = onnx.helper.make_model()\n{between}\n"
