@@ -18,6 +18,7 @@ from envscan.system.cache_folder import entry_path, is_private, private_folder
 
 _OWN = ("envscan", "packaging")
 _MOST_BYTES = 16 << 20  # all of them come to a third of that
+_LARGEST_BYTECODE = 1 << 19
 _PATIENCE_MS = 1000
 _SIGKILL = 9
 
@@ -26,6 +27,21 @@ Folders = dict[str, tuple[int, list[str], dict[str, bytes | memoryview]]]
 
 _kept: Folders = {}
 _missed: tuple[int, int] | None = None  # a pipe, into which this process and its forks write sources' paths
+
+
+class Loader(SourceFileLoader):
+    def get_code(self, fullname: str) -> CodeType | None:
+        return _code(fullname, self.path) or super().get_code(fullname)
+
+    def get_data(self, path: str) -> bytes:
+        if path.endswith(".pyc"):
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                if len(data := os.read(descriptor, _LARGEST_BYTECODE)) < _LARGEST_BYTECODE:
+                    return data
+            finally:
+                os.close(descriptor)
+        return super().get_data(path)
 
 
 def fetch() -> None:
@@ -46,7 +62,7 @@ def fetch() -> None:
 
 
 def listing(folder: str) -> list[str]:
-    """Ask before any `code` of that folder. Raises OSError."""
+    """Ask before any module of that folder is loaded. Raises OSError."""
     if folder in _kept:
         if _kept[folder][0] == _stamp(os.stat(folder)):
             return _kept[folder][1]
@@ -54,7 +70,7 @@ def listing(folder: str) -> list[str]:
     return os.listdir(folder)
 
 
-def code(module: str, source: str) -> CodeType | None:
+def _code(module: str, source: str) -> CodeType | None:
     folder, file = os.path.split(source)
     if folder in _kept and file in _kept[folder][2]:
         found: CodeType = marshal.loads(_kept[folder][2][file])
@@ -74,14 +90,21 @@ def keep() -> None:
         return
     from envscan.system import inputs, sealed
 
-    settled_before = time.time_ns() - inputs.SETTLE_NS
+    settled_before, end = time.time_ns() - inputs.SETTLE_NS, time.monotonic() + _PATIENCE_MS / 1000
+    is_new, settled = False, {}
     try:
-        sources = set(os.fsdecode(os.read(_missed[0], 1 << 20)).split("\0")[:-1])
-        added = [_add(source, settled_before) for source in sources]
+        for source in dict.fromkeys(os.fsdecode(os.read(_missed[0], 1 << 20)).split("\0")[:-1]):
+            folder, file = os.path.split(source)
+            if folder not in settled:
+                settled[folder] = _begin(folder, settled_before)
+            if settled[folder] and (found := Loader("kept", source).get_code("kept")):
+                _kept[folder][2][file], is_new = marshal.dumps(found), True
+            if time.monotonic() > end:  # the job is waiting, and the next run will go on
+                break
     except (OSError, ImportError, SyntaxError):  # nothing was missed, or an install is under way
         return
-    if any(added) and (folder := private_folder(os.environ)):
-        sealed.write(_entry_in(folder), _encoded())
+    if is_new and (cache := private_folder(os.environ)):
+        sealed.write(_entry_in(cache), _encoded())
 
 
 def _encoded() -> bytes:
@@ -97,14 +120,13 @@ def _encoded() -> bytes:
     return b"%d\n%b%b" % (len(head), head, bytes(codes))
 
 
-def _add(source: str, settled_before: int) -> bool:
-    folder, file = os.path.split(source)
+def _begin(folder: str, settled_before: int) -> bool:
+    """False if it is too fresh to be kept."""
     status = os.stat(folder)
     if status.st_ctime_ns > settled_before:
         return False
     if folder not in _kept or _kept[folder][0] != _stamp(status):
         _kept[folder] = _stamp(status), os.listdir(folder), {}
-    _kept[folder][2][file] = marshal.dumps(SourceFileLoader(file, source).get_code(file))
     return True
 
 

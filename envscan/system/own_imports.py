@@ -7,29 +7,13 @@ import _frozen_importlib_external as machinery  # importlib.machinery would be r
 import os
 import sys
 from _frozen_importlib import ModuleSpec
-from _frozen_importlib_external import FileFinder, SourceFileLoader
-from types import CodeType, ModuleType
+from _frozen_importlib_external import FileFinder
+from types import ModuleType
 
 from envscan.system import own_code
-
-_LARGEST_BYTECODE = 1 << 19
+from envscan.system.own_code import Loader
 
 _listings: dict[str, dict[str, list[str]]] = {}
-
-
-class _Loader(SourceFileLoader):
-    def get_code(self, fullname: str) -> CodeType | None:
-        return own_code.code(fullname, self.path) or super().get_code(fullname)
-
-    def get_data(self, path: str) -> bytes:
-        if path.endswith(".pyc"):
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                if len(data := os.read(descriptor, _LARGEST_BYTECODE)) < _LARGEST_BYTECODE:
-                    return data
-            finally:
-                os.close(descriptor)
-        return super().get_data(path)
 
 
 class _Folder(FileFinder):
@@ -37,7 +21,7 @@ class _Folder(FileFinder):
         super().__init__(
             path,
             (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-            (_Loader, machinery.SOURCE_SUFFIXES),
+            (Loader, machinery.SOURCE_SUFFIXES),
             (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
         )
         self._named = _named_in(path)
@@ -49,7 +33,7 @@ class _Folder(FileFinder):
         if name not in self._named:
             return None
         file, folders = os.path.join(self.path, f"{name}.py"), None
-        loader: type[_Loader | machinery.ExtensionFileLoader] = _Loader
+        loader: type[Loader | machinery.ExtensionFileLoader] = Loader
         if self._named[name] == [name] and "__init__.py" in _named_in(file[:-3]).get("__init__", ()):
             file, folders = os.path.join(file[:-3], "__init__.py"), [file[:-3]]
         elif self._named[name] == [compiled := name + machinery.EXTENSION_SUFFIXES[0]]:
