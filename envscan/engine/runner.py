@@ -17,10 +17,11 @@ from envscan.sources.probes import PROBES, filled, subject_of
 from envscan.sources.proofs.means import Means
 from envscan.system import children, interruptions
 from envscan.system.cache import Cache
+from envscan.system.children import may_fork
 from envscan.system.comparison import files_in
 from envscan.system.inputs import Inputs
 from envscan.system.stamps import Stamps
-from envscan.system.workers import Worker, WorkFailed, may_fork
+from envscan.system.workers import Worker, WorkFailed
 
 _WORTH_A_WORKER = 3000  # files; a fork costs as much as comparing a thousand
 

@@ -81,10 +81,15 @@ def confined(
     return [sys.executable, "-I", "-S", agent(by), *command], own
 
 
-def confining(command: Sequence[str], variables: Mapping[str, str]) -> Callable[[], None] | None:
-    """The same without a Python in between, for a process with one thread: what its fork is to do first."""
-    if not _can_confine():
-        return None
+def start_confined(
+    command: Sequence[str],
+    variables: Mapping[str, str],
+    folder: str,
+    on_message: Callable[[Message], None] | None = None,
+) -> "Child":
+    """Where it can, the fork confines itself, which saves the start of a Python in between."""
+    if not (may_fork() and _can_confine()):
+        return Child(*confined(command, variables), folder, on_message)
     from envscan.agent import confine
 
     def become() -> None:
@@ -98,7 +103,15 @@ def confining(command: Sequence[str], variables: Mapping[str, str]) -> Callable[
         finally:
             os._exit(1)
 
-    return become
+    return Child(command, variables, folder, on_message, become)
+
+
+def may_fork() -> bool:
+    """Not beside the caller's threads, of which Python does not know those that CUDA or OpenMP started."""
+    try:
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    except OSError:
+        return True
 
 
 def _can_confine() -> bool:

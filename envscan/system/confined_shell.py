@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from envscan.system.children import KEPT_OUTPUT, MARK, Child, Message, confined
+from envscan.system.children import KEPT_OUTPUT, MARK, Child, Message, start_confined
 from envscan.system.inputs import head
 
 _LONGEST_ANSWER = 8 << 20
@@ -55,7 +55,7 @@ class ConfinedShell(ExitStack):
         self._next = os.open(pipe, os.O_RDWR)
         self.callback(os.close, self._next)
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
-        child = Child(*confined(["/bin/sh", "-c", _SERVE], {}), self._scratch, self._messages.put)
+        child = start_confined(["/bin/sh", "-c", _SERVE], {}, self._scratch, self._messages.put)
         self.callback(child.kill)
         return child
 

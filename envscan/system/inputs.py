@@ -16,6 +16,7 @@ from typing import Any, Literal, TypeVar, cast
 
 from envscan.model.facts import Unchecked
 from envscan.system import stamps
+from envscan.system.sealed import READ_AT_ONCE
 from envscan.system.stamps import ABSENT, DENIED, FAILED, FOLDER, UNSETTLED, Stamp, Stamps
 
 T = TypeVar("T")
@@ -24,7 +25,6 @@ MAX_READ = 64 << 20
 # A file system's clock ticks coarsely: a file this fresh may change again and keep its stamp.
 SETTLE_NS = 2_000_000_000
 _WORKING_FOLDER = "\0"  # among the variables, under a name that none can have
-_OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 Seen = tuple[dict[str, Any], dict[str, dict[str, bool]]]  # each path's status, and each folder's listing
 
@@ -33,7 +33,7 @@ def head(path: str, limit: int = 8192) -> bytes:
     """The start of a file, for what is never cached. Empty unless it is a readable, regular file."""
     if os.path.isfile(path):
         with suppress(OSError):
-            descriptor = os.open(path, _OPEN_FLAGS)
+            descriptor = os.open(path, READ_AT_ONCE)
             try:
                 return _read(descriptor, limit)
             finally:
@@ -267,7 +267,7 @@ class Inputs:
 
     def _open(self, path: str) -> int | None:
         try:
-            return os.open(path, _OPEN_FLAGS) if self.is_file(path) else None
+            return os.open(path, READ_AT_ONCE) if self.is_file(path) else None
         except OSError as error:
             self.fail(path, error)
             self._files[path] = UNSETTLED  # who may open a file changes without its stamp

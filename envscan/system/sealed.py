@@ -9,7 +9,7 @@ from typing import Any
 DRAFT = ".new"
 _LONGEST_CHECKSUM = 11
 # A pipe in the file's place would wait for ever.
-_AT_ONCE = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+READ_AT_ONCE = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 
 
 def encode(value: object) -> bytes:
@@ -25,7 +25,7 @@ def decode(body: bytes) -> Any:
 def read(path: str, most: int | None = None) -> bytes | None:
     """None where it is absent, damaged, or longer than `most`."""
     with suppress(OSError, ValueError):
-        descriptor = os.open(path, _AT_ONCE)
+        descriptor = os.open(path, READ_AT_ONCE)
         try:
             size = os.fstat(descriptor).st_size if most is None else most + _LONGEST_CHECKSUM
             checksum, _, body = os.read(descriptor, size).partition(b"\n")

@@ -2,10 +2,10 @@
 
 import time
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 
 from envscan.system import sealed
+from envscan.system.digests import digest
 
 MAX_BYTES = 512 << 20
 MAX_ENTRIES = 10_000
@@ -46,4 +46,4 @@ class Store:
 
 
 def _name(key: str) -> str:
-    return blake2b(ascii(key).encode(), digest_size=16).hexdigest()
+    return digest(ascii(key), 16)

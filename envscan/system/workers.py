@@ -25,14 +25,6 @@ class WorkFailed(Exception):
     """The message completes the sentence "the probe ..."."""
 
 
-def may_fork() -> bool:
-    """Not beside the caller's threads, of which Python does not know those that CUDA or OpenMP started."""
-    try:
-        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
-    except OSError:
-        return True
-
-
 class Worker:
     """Runs `work`, which returns plain JSON. Where forking is unsafe, it runs in this process.
 
@@ -140,7 +132,8 @@ def side_by_side(
             for item in islice(waiting, at_once - len(running)):
                 deadline = time.monotonic() + seconds_each
                 with interruptions.postponed():
-                    running[worker := Worker(partial(work, item), may_fork(), deadline)] = item, deadline
+                    worker = Worker(partial(work, item), children.may_fork(), deadline)
+                    running[worker] = item, deadline
                 worker.run_unless_forked()
             if not running:
                 return

@@ -14,7 +14,6 @@ from envscan.model.variables import NO_CHECK
 from envscan.sources.proofs.tasks import added_to_path
 from envscan.system import children, interruptions
 from envscan.system.inputs import Inputs
-from envscan.system.workers import may_fork
 
 NO_TIME = "the scan ran out of time (see --timeout)"
 _LONGEST_ERROR = 500
@@ -67,10 +66,8 @@ class Sandbox:
 
     def start_confined(self, agent: str, order: Mapping[str, object], hear: Hear = None) -> children.Child:
         """With no GPU, no network and nowhere else to write."""
-        start = self._command(agent, order), self.variables | _NO_GPUS
-        if may_fork():
-            return children.Child(*start, self.folder, hear, children.confining(*start))
-        return children.Child(*children.confined(*start), self.folder, hear)
+        command = self._command(agent, order)
+        return children.start_confined(command, self.variables | _NO_GPUS, self.folder, hear)
 
     def _command(self, agent: str, order: Mapping[str, object]) -> list[str]:
         self.started += 1
