@@ -31,6 +31,12 @@ def of(modules: Container[str]) -> list[dict[str, Any]]:
     return [_whole({**_DEFAULTS, **row, "module": module}) for module, row in rows]
 
 
+def titled(module: str, title: str) -> dict[str, Any]:
+    """As its table has it; empty if none does."""
+    rows = (row for name in names_in("uses") for row in load(f"uses/{name}").get(module, ()))
+    return next((row for row in rows if row["title"] == title), {})
+
+
 def _whole(use: dict[str, Any]) -> dict[str, Any]:
     """Its code begins with the shared parts that it names."""
     parts = [knowledge.load("proofs")["use_parts"][name] for name in use.pop("before", ())]

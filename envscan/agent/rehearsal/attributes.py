@@ -316,10 +316,9 @@ class Attributes(Importing):
         """The installed classes of an object, down to `object`; none if they may be others, or changed."""
         if not isinstance(holder, Instance) or holder.known_by != "constructor":
             return []
-        kinds = values.lineage(holder.kind)
         is_changed = self.has_shims or self.patched or self.replaced
         return (
-            [] if is_changed or UNKNOWN in kinds else [each.thing for each in kinds if isinstance(each, Real)]
+            [] if is_changed or UNKNOWN in values.lineage(holder.kind) else values.real_classes(holder.kind)
         )
 
     def _check_setter(self, holder: Instance, name: str, value: Value) -> None:

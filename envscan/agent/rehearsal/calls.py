@@ -10,6 +10,7 @@ from envscan.agent import failures
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import bodies, members, signatures, values
 from envscan.agent.rehearsal.plain_calls import PlainCalls
+from envscan.agent.rehearsal.saved import SavedFiles
 from envscan.agent.rehearsal.state import Call, Frame, matches
 from envscan.agent.rehearsal.values import (
     UNKNOWN,
@@ -34,7 +35,7 @@ class Calls(PlainCalls):
     def __init__(self, attempts: Attempts) -> None:
         super().__init__(attempts)
         self.call_node: "Any" = None  # the call that is being made
-        self._saved: "dict[Any, list[type]]" = {}  # by file, the classes of the objects in it
+        self._saved = SavedFiles(self.tables)
         self._registered: "dict[str, tuple[Function, str]]" = {}  # by name, each with what may call it
         self._made: "dict[Class, Instance]" = {}  # an object of each of the job's classes
 
@@ -125,8 +126,7 @@ class Calls(PlainCalls):
         """`super().__init__(data)`, where another package's base class no longer has a constructor."""
         made = arguments.first()
         if callee.thing is object.__init__ and isinstance(made, Instance) and arguments.values()[1:]:
-            bases = [each.thing for each in values.lineage(made.kind) if isinstance(each, Real)]
-            bases = [each for each in bases if not members.is_standard(each.__module__)]
+            bases = _installed_classes(made.kind)
             if bases and made.known_by == "constructor" and self.concerns_the_job(bases[-1]):
                 error = TypeError("object.__init__() takes exactly one argument")
                 facts = dict(failures.describe(error), lacks="arguments", holder=bases[-1].__module__)
@@ -156,9 +156,7 @@ class Calls(PlainCalls):
         self.may_set_variables |= matches(names, self.tables["sets_variables"])
         receiver = arguments.first()
         if isinstance(receiver, Instance) and names and names[-1].count(".") > 1:  # by each class that has it
-            kinds = [
-                values.name_of(each.thing) for each in values.lineage(receiver.kind) if isinstance(each, Real)
-            ]
+            kinds = list(map(values.name_of, values.real_classes(receiver.kind)))
             if names[-1].rpartition(".")[0] in kinds:
                 names = names + ["%s.%s" % (each, names[-1].rpartition(".")[2]) for each in kinds]
         if len(self.calls) < _MOST_CALLS and not self.silence:
@@ -177,26 +175,7 @@ class Calls(PlainCalls):
             self.calls[-1].given = [each.kind.thing for each in objects if isinstance(each.kind, Real)]
             if isinstance(receiver, Instance) and not receiver.is_changed:
                 self.calls[-1].held = receiver.holds
-            self._note_file(names, arguments, node)
-
-    def _note_file(self, names: "list[str]", arguments: Arguments, node: "Any") -> None:
-        """What the job saves, and loads again."""
-        if matches(names, self.tables["saves"]):
-            self._saved[self._file(arguments, node, 1)] = values.pickled_classes(arguments.first())
-        elif matches(names, self.tables["loads"]) and self._saved.get(self._file(arguments, node, 0)):
-            self.calls[-1].held = self._saved[self._file(arguments, node, 0)]
-            self.calls[-1].text += " <saved objects>"
-
-    def _file(self, arguments: Arguments, node: "Any", at: int) -> "Any":
-        """Equal for the same file: by its name, or by a variable that is set only once."""
-        path = (arguments.positional[at:] or [UNKNOWN])[0]
-        if values.is_constant(path):
-            return str(path.thing)
-        name = "".join(getattr(each, "id", "") for each in getattr(node, "args", ())[at : at + 1])
-        stores = re.findall(
-            r"(?m)\b{0} *[+/]?=[^=]|\b(?:for|as) [\w, ]*\b{0}\b".format(name), self.frame.scope.source.text
-        )
-        return (self.frame.scope, name) if name and len(stores) == 1 else object()
+            self._saved.note(self.calls[-1], arguments, node, self.frame.scope)
 
     def _construct(self, kind: Real, arguments: Arguments) -> Value:
         maker, metaclass = kind.thing.__new__, type(kind.thing)
@@ -228,8 +207,7 @@ class Calls(PlainCalls):
         if any(isinstance(each, Class) and "__new__" in each.members for each in kinds):
             return UNKNOWN
         made = Instance(kind)
-        bases = [each.thing for each in kinds if isinstance(each, Real)]
-        for base in bases if UNKNOWN not in kinds else ():
+        for base in values.real_classes(kind) if UNKNOWN not in kinds else ():
             for name in sorted(getattr(base, "__abstractmethods__", ())):
                 homes = (each.members if isinstance(each, Class) else vars(each.thing) for each in kinds)
                 member = next(each[name] for each in homes if name in each)
@@ -251,8 +229,7 @@ class Calls(PlainCalls):
         An object that can be called, such as a transform, was made for that.
         """
         for kind, made in list(self._made.items()):
-            bases = [each.thing for each in values.lineage(kind) if isinstance(each, Real)]
-            has_hooks = any(not members.is_standard(each.__module__) for each in bases)
+            has_hooks = bool(_installed_classes(kind))
             for name, member in list(kind.members.items()):
                 may_be_called = has_hooks or name == "__call__"
                 if (
@@ -326,6 +303,10 @@ class Calls(PlainCalls):
         if re.search(r"\.(wraps|abstractmethod|contextmanager)$", spelled):
             return subject
         return Decorated(subject, matches([spelled], self.tables["plain_decorators"]), decorator)
+
+
+def _installed_classes(kind: Value) -> "list[Any]":
+    return [each for each in values.real_classes(kind) if not members.is_standard(each.__module__)]
 
 
 def _is_a_method(thing: "Any") -> bool:

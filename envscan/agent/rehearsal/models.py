@@ -35,7 +35,7 @@ _PROSE = re.compile(r"[^~=%{}<>*]*\w[,.:]? \w[^~=%{}<>*]*\Z")
 
 
 class ModelStandIns(StandIns):
-    def __init__(self, tables: "dict[str, Any]", turn: int, words: "list[str]", steps: "list[Step]") -> None:
+    def __init__(self, tables: "dict[str, Any]", turn: int, steps: "list[Step]") -> None:
         self.models = tables["models"]
         spelled = " ".join(word for each in steps for word in (each.form.name, *forms.words_in(each.form)))
         is_foreign = any("trust_remote_code" in getattr(each.form, "keywords", ()) for each in steps)
@@ -48,7 +48,7 @@ class ModelStandIns(StandIns):
         self._is_verbatim = False  # the job's numbers are kept, however large
         has_sounds = any(_is_a_sound(each) for step in steps for each in step.form.parts)
         self._largest = _LONGEST_SOUND if has_sounds and "from_pretrained" not in spelled else _LARGEST_SIZE
-        super().__init__(tables, turn, words)
+        super().__init__(tables, turn, steps)
         self._keep_to_itself()
 
     def _keep_to_itself(self) -> None:

@@ -112,10 +112,8 @@ def _makers(holder: Value) -> "set[str]":
     """The packages that its class is known to come from."""
     if isinstance(holder, Product):
         return {holder.package}
-    kinds = values.lineage(holder.kind) if isinstance(holder, Instance) else []
-    return {failures.module_of(each.thing).partition(".")[0] for each in kinds if isinstance(each, Real)} - {
-        ""
-    }
+    kinds = values.real_classes(holder.kind) if isinstance(holder, Instance) else []
+    return {failures.module_of(each).partition(".")[0] for each in kinds} - {""}
 
 
 def _may_make(holder: Value, name: str) -> bool:

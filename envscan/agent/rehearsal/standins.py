@@ -22,6 +22,7 @@ if MYPY:
 
 _LARGEST_COUNT = 16
 LARGEST_EFFORT = 12
+_MOST_WORDS = 12
 _COLUMNS = 4
 _COLUMN = "a column"  # in place of a parameter's name
 _APPLIES = {"Add": "__add__", "Mult": "__mul__", "BitOr": "__or__", "Sub": "__sub__"}
@@ -33,9 +34,10 @@ class Unlike(BaseException):
 
 
 class StandIns:
-    def __init__(self, tables: "dict[str, Any]", turn: int, words: "list[str]") -> None:
-        """Each `turn` has other data. `words` are the job's, and may name columns."""
-        self.tables, self.turn, self.words = tables, turn, words
+    def __init__(self, tables: "dict[str, Any]", turn: int, steps: "list[forms.Step]") -> None:
+        """Each `turn` has other data. The words in the `steps` may name its columns."""
+        self.tables, self.turn = tables, turn
+        self.words = sorted({word for each in steps for word in forms.words_in(each.form)})[:_MOST_WORDS]
         self.rows: int = tables["rows"][turn % len(tables["rows"])]
         self.made: "dict[Form, Any]" = {}
         self.guessed: "set[Form]" = set()  # what may be of another class or shape than the job's

@@ -19,7 +19,6 @@ if MYPY:
     from typing import Any
 
 _MOST_AIMS = 60
-_MOST_WORDS = 12
 _SECONDS_OF_WORK = 4  # of a processor, in one turn
 _SECONDS_A_TURN = 12
 _SECONDS = 20  # after which no turn is begun
@@ -161,11 +160,8 @@ class Trying:
 
         def work() -> "dict[str, Any]":
             steps, outcomes = _needed(sketch, aims), {}
-            words = sorted({word for each in steps for word in forms.words_in(each.form)})
-            stand_ins = StandIns(self.tables, turn, words[:_MOST_WORDS])
-            if self._has_models:
-                models = self.attempts.load_late("rehearsal.models")
-                stand_ins = models.ModelStandIns(self.tables, turn, words[:_MOST_WORDS], steps)
+            kind = self.attempts.load_late("rehearsal.models").ModelStandIns if self._has_models else StandIns
+            stand_ins = kind(self.tables, turn, steps)
             for step in steps:
                 outcome = self._take(stand_ins, step)
                 if outcome is None:

@@ -353,17 +353,6 @@ def classes_in(given: "list[Value]") -> "list[Any]":
     return found
 
 
-def pickled_classes(value: Value) -> "list[type]":
-    """Of the objects in it that are known to be more than numbers, tensors and tables of those."""
-    if isinstance(value, Namespace):
-        return [sys.modules["argparse"].Namespace] if "argparse" in sys.modules else []
-    if isinstance(value, Instance) and value.known_by != "annotation":
-        kind = next((each.thing for each in lineage(value.kind) if isinstance(each, Real)), dict)
-        is_plain_data = issubclass(kind, (dict, list, tuple)) or hasattr(kind, "requires_grad")
-        return [] if is_plain_data else [kind]
-    return [kind for each in parts_of(value) for kind in pickled_classes(each)]
-
-
 def lineage(kind: Value) -> "list[Value]":
     """The classes in which an attribute is looked for, in order."""
     if isinstance(kind, Real) and is_class(kind.thing):
@@ -372,6 +361,11 @@ def lineage(kind: Value) -> "list[Value]":
         return [UNKNOWN]
     every = [kind] + [each for base in kind.bases or [Real(builtins.object)] for each in lineage(base)]
     return [each for at, each in enumerate(every) if not any(_same(each, later) for later in every[at + 1 :])]
+
+
+def real_classes(kind: Value) -> "list[Any]":
+    """Those of its lineage that are installed, or Python's."""
+    return [each.thing for each in lineage(kind) if isinstance(each, Real)]
 
 
 def literal(node: "Any") -> "Value | None":

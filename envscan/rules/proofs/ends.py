@@ -306,8 +306,7 @@ def _move_the_other_end(
 
 
 def _use_of(failure: Failure) -> dict[str, Any]:
-    rows = uses.of({failure.subject}) if failure.doing else ()
-    return next((use for use in rows if use["title"] == failure.doing), {})
+    return uses.titled(failure.subject, failure.doing) if failure.doing else {}
 
 
 def has_a_remedy(failure: Failure) -> bool:
