@@ -176,27 +176,46 @@ def _lacked(error: BaseException) -> "dict[str, Any]":
     if found and "partially initialized" not in str(error):
         holders = [sys.modules.get(found["module"] or found["in_module"])]
         if found["kind"]:
-            holders = _called(found["kind"], type, getattr(error, "obj", None))
+            holders = _classes_meant(found["kind"], error)
         if len(holders) == 1 and holders[0] is not None and module_of(holders[0]):
             return lacking(holders[0], found["name"] or found["attribute"] or found["member"])
     found = _BAD_ARGUMENTS.match(str(error)) if isinstance(error, TypeError) else None
-    functions = _called(found["function"], types.FunctionType) if found else []
+    functions = _functions_called(found["function"]) if found else []
     if found and len(functions) > 1:  # before Python 3.10, the message does not name the class
         words = {word for frame, _ in frames_of(error)[-1:] for word in frame.f_code.co_names}
+        line = "".join(code_at(frame.f_code.co_filename, at) for frame, at in frames_of(error)[-1:])
         functions = [each for each in functions if each.__qualname__.partition(".")[0] in words]
+        functions.sort(key=lambda each: each.__qualname__.partition(".")[0] not in re.split(r"\W", line))
     if found and len({module_of(each).partition(".")[0] for each in functions}) == 1:
         return refusing(functions[0], found["keyword"] or "")
     return {}
 
 
-def _called(name: str, kind: type, known: "Any" = None) -> "list[Any]":
+def _classes_meant(name: str, error: BaseException) -> "list[Any]":
+    known = getattr(error, "obj", None)  # from Python 3.10
     if known is not None:
         return [known if isinstance(known, type) else type(known)]
-    things = [each for each in gc.get_objects() if issubclass(type(each), kind)]
-    naming = vars(type if kind is type else kind)  # a metaclass may answer anything
-    return [
-        each for each in things if name in (naming[key].__get__(each) for key in ("__qualname__", "__name__"))
-    ]
+    kinds = classes_called(name)
+    near = {id(type(each)) for frame, _ in frames_of(error)[-1:] for each in frame.f_locals.values()}
+    told = [each for each in kinds if id(each) in near or "'%s.%s'" % (module_of(each), name) in str(error)]
+    return told or kinds
+
+
+def descendants(kind: type) -> "Iterator[type]":
+    children: "list[type]" = type.__subclasses__(kind)
+    for child in children:
+        yield child
+        yield from descendants(child)
+
+
+def classes_called(name: str) -> "list[type]":
+    naming = vars(type)["__name__"]  # a metaclass may answer anything
+    return list({id(each): each for each in descendants(object) if naming.__get__(each) == name}.values())
+
+
+def _functions_called(name: str) -> "list[Any]":
+    functions = (each for each in gc.get_objects() if type(each) is types.FunctionType)
+    return [each for each in functions if name in (each.__qualname__, each.__name__)]
 
 
 def is_refusal(text: str) -> bool:

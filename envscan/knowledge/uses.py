@@ -16,6 +16,7 @@ _DEFAULTS = {
     "essential": False,
     "slow": False,
     "only_the_call": False,
+    "of_a_model": False,
     "backend": "",
     "rests_on": "",
     "advice": "",

@@ -108,6 +108,12 @@ class Metric(abc.ABC):
     def compute(self): pass
     @abc.abstractmethod
     def reset(self): pass
+class Stage:
+    def apply(self, image, boxes): raise NotImplementedError
+    def __call__(self, image): return self.apply(image, None)
+    def leniently(self, image):
+        try: return self.apply(image, None)
+        except TypeError: return self.apply(image)
 """
 
 TIMED = "def timed(f):\n    def wrapper(): return f()\n    return wrapper\n"
@@ -138,6 +144,14 @@ FAILING = {
     "a member's": (
         "class Run:\n    def __init__(self):\n        self.table = lib.Table()\n    def go(self):\n        self.table.append(1)\nRun().go()",
         "attribute-missing",
+    ),
+    "a method under its earlier name": (
+        "class Mine(lib.Stage):\n    def _apply(self, image, boxes): pass\nMine()(1)",
+        "call-fails",
+    ),
+    "a method that its base gives more": (
+        "class Mine(lib.Stage):\n    def apply(self, image): pass\nMine()(1)",
+        "arguments-refused",
     ),
     "a new abstract method": ("class Mine(lib.Metric):\n    def compute(self): pass\nMine()", "call-fails"),
     "a function that says it is gone": ("lib.symeig()", "call-fails"),
@@ -244,6 +258,11 @@ FAILING = {
     "its own test of the version": ("assert lib.__version__.startswith('1.'), 'needs lib 1'", "call-fails"),
 }
 WORKING = {
+    "a base that tries both": "class Mine(lib.Stage):\n    def apply(self, image): pass\nMine().leniently(1)",
+    "a method that a decorator gives": (
+        "def give(kind): return eval('type')('Mine', (kind,), {'apply': print})\n"
+        "@give\nclass Mine(lib.Stage): pass\nMine()(1)"
+    ),
     "plain": "lib.load('x', strict=True).concat().hook()\nlib.resize()\nlib.plot()\nlib.score('sum')",
     "a keyword that is taken out": "lib.popping(verbose=True)",
     "a keyword that a decorator renames": "lib.fit(n_iter=1)",

@@ -38,7 +38,15 @@ class Trainer:
     def train(self):
         if hasattr(self, "on_epoch_end"): raise NotImplementedError("`on_epoch_end` has been removed")
         hidden(self, "compute", "loss")(None, num_items_in_batch=1)
-        getattr(self, "training_step".lower())(None)
+        [*map(self.training_step, [None])]
+class Distance:
+    def __init__(self, encoder=2048):
+        if [type(encoder)].count(int):
+            raise ImportError("the usual encoder needs an extra")
+class Batches:
+    world_size = 1
+    def __init__(self, size):
+        if [size].count(4) * self.world_size: raise ValueError("size must be divisible by 8")
 class Crop:
     def __init__(self, size, device=None):
         if [size].count(size) and size < 300: raise ValueError("size must be 300 or more")
@@ -80,7 +88,7 @@ LOADS = "import scorer, transformers\nwords = transformers.AutoTokenizer.from_pr
 def packages(env, monkeypatch):
     every = uses.of
     monkeypatch.setattr(
-        uses, "of", lambda tops: [each for each in every(tops) if "has saved" in each["title"]]
+        uses, "of", lambda tops: [each for each in every(tops) if "more than tensors" in each["title"]]
     )
     env.install("torch", "2.10.0", TORCH)
     env.install("transformers", "5.1.0", TRANSFORMERS)
@@ -150,6 +158,11 @@ class Mine(transformers.Trainer):
 class Rows(torch.Sampler):
     def __init__(self): super().__init__()
 Rows()
+class Own(transformers.Distance):
+    def __init__(self): super().__init__(encoder=len)
+Own()
+transformers.Distance(encoder=eval("len"))
+transformers.Batches(size=4)  # there may be several processes
 transformers.Crop(512)  # a smaller number stands in for it
 transformers.Crop(512, device="cuda")
 torch.save([argparse.Namespace()], "a.pt")
@@ -158,9 +171,34 @@ torch.load("b.pt")
 Mine().train()
 other = transformers.AutoTokenizer.from_pretrained("org/of-no-known-family")
 other("the cat sat", language="en")  # its real class may take that
+transformers.AutoTokenizer.from_pretrained("org/w2v-bert-2.0")("the cat sat", language="en")
 scorer.score(["the cat sat"], "files")  # the real model's files may give it that
 """
     assert not problems(job(env, LOADS + source))
+
+
+def test_a_method_that_another_base_of_tokenizers_has_kept(env):
+    kept = {"transformers/tokenization_python.py": "class Backend:\n    def encode_plus(self, text): pass\n"}
+    env.install("transformers", "5.1.0", TRANSFORMERS | kept)
+    source = "import scorer\nscorer.score(['the cat sat'], 'old', 'org/of-no-known-family')\n"
+    assert job(env, source).exit_code == 0
+
+
+def test_a_model_that_is_annotated_for_torchscript(env):
+    source = """
+import collections, torch
+Outputs = collections.namedtuple("Outputs", "logits")
+class Net:
+    def forward(self) -> Outputs: return eval("[]")
+"""
+    env.install("nets", files={"nets.py": source})
+    assert not problems(job(env, "import nets\nnets.Net().forward().append(1)\n"))
+
+
+def test_no_cache_of_the_users_reaches_a_package(env):
+    env.variables["HF_HUB_CACHE"] = str(env.home)
+    env.install("careful", files={"careful.py": "import os\nassert 'HF_HUB_CACHE' not in os.environ\n"})
+    assert not problems(job(env, "import careful\n"))
 
 
 TIMM = """

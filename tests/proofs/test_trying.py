@@ -39,6 +39,7 @@ STEPS = {
 }
 class Model:
     def __init__(self, step): self.step = step
+    summary = property(lambda self: STEPS.get(self.step)(0))
     def relax(self): self.step = "nothing"
     def fit(self, data):
         STEPS.get(self.step)(data)
@@ -49,6 +50,22 @@ class Chain:
 def run(step): STEPS.get(step)(None)
 def call(function, data): function(data)
 def show(data): STEPS.get("name")(data)
+def choose(step): return [Model(step)].pop()
+def save(model, data, path): open(path, "w").write(model.step)
+def load(path): return [Model(open(path).read())].pop()
+class Writer:
+    def __init__(self, **options): [sklearn.check(0, **each) for each in filter(None, [options])]
+def tidy(data, step):
+    try: STEPS.get(step)(data)
+    except TypeError:
+        raise SyntaxError("it could not be tidied")
+def create_model(name):
+    if [name].count("small") == 0:
+        raise RuntimeError("Unknown model (%s)" % name)
+    return choose("nothing")
+def compare(data, span=None):
+    if [span].count(None):
+        raise ValueError("you must specify the span parameter")
 """
 HEAD = "import app, os\nrows = [7, 8, 9]\n"
 
@@ -74,6 +91,32 @@ def test_a_mode_of_the_jobs_that_is_refused(env):
     assert (finding.id, finding.packages) == ("arguments-refused", ("scikit-learn",))
     assert not finding.fix.commands
     assert not runs(env)
+
+
+@pytest.mark.parametrize(
+    ("source", "failing", "working"),
+    [
+        ("app.choose({!r}).fit(rows)", "name", "nothing"),
+        ("app.save(app.Model({!r}), rows, 'a.bin')\napp.load('./a.bin').fit(rows)", "name", "nothing"),
+        ("import torch\napp.Model({!r}).fit(torch.ones(3).numpy())", "name", "nothing"),
+        ("app.Model({!r}).fit(eval('rows'))", "member", "nothing"),
+        ("app.Model({!r}).summary", "keyword", "nothing"),
+        ("app.tidy(rows, {!r})", "keyword", "nothing"),
+        ("app.Writer({}=False)", "finite", "strict"),
+        ("app.create_model({!r}).fit(rows)", "later", "small"),
+        ("app.compare(rows{})", "", ", span=1"),
+    ],
+)
+def test_the_ways_to_a_call_that_fails(env, source, failing, working):
+    tensor = "class Tensor:\n    def numpy(self): pass\ndef ones(_): return Tensor()"
+    env.install("torch", "2.5.1", {"torch/__init__.py": tensor})
+    arrays = "class RandomState:\n    def __init__(self, seed): pass\n    def rand(self, *_): return [0.5]"
+    env.install("numpy", "2.1.0", {"numpy/__init__.py": "from . import random", "numpy/random.py": arrays})
+    head = HEAD + "import numpy\n" * ("numpy" in source)
+    assert "app" in only(job(env, head + source.format(failing))).packages
+    assert not runs(env)
+    assert not problems(job(env, head + source.format(working)))
+    assert runs(env)
 
 
 def test_a_package_that_its_framework_calls_back_should_move(env):
@@ -170,9 +213,9 @@ app.Model("name").fit(rows)
         "app.run('name')",  # there is no data to stand in for
         "app.call(lambda data: app.run('name'), rows)",  # a function of the job's is never called
         "app.show(rows)",  # it may act outside its process
-        "import torch\nimport sklearn\nsklearn.later(rows)",  # a torch job pays for no such call
+        "import torch\napp.Model('name').fit(torch.Model(rows))",  # nor is torch, for another package's sake
     ],
 )
 def test_what_is_not_tried(env, source):
-    env.install("torch", "2.5.1", {"torch/__init__.py": ""})
+    env.install("torch", "2.5.1", {"torch/__init__.py": "class Model(list): pass"})
     assert job(env, HEAD + source + "\n").exit_code == 0

@@ -116,7 +116,7 @@ def test_the_operations_are_well_formed():
     assert len({(use["module"], use["title"]) for use in rows}) == len(rows)
     for use in rows:
         assert set(use) == set(
-            "module title calls when after unless unless_spelled with essential slow backend rests_on advice only_the_call code".split()
+            "module title calls when after unless unless_spelled with essential slow backend rests_on advice only_the_call of_a_model code".split()
         )
         assert use["calls"] or use["essential"], use
         ast.parse(use["code"], feature_version=(3, 6))

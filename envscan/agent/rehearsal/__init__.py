@@ -3,8 +3,8 @@
 The job's own files are parsed, and a package is called only with stand-ins. Their imports of installed
 packages are real, and so are the attributes that they read. docs/proofs.md has the rules. The layers, each a
 subclass of the one before: state, importing, attributes, following, installed, changes, reflection, options,
-plain_calls, calls, products, stale, expressions, branching, raising, handling, statements, sketching,
-tracking.
+plain_calls, inheritance, files, calls, products, stale, expressions, branching, raising, handling,
+statements, sketching, tracking.
 """
 
 import sys

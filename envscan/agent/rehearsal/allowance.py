@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 import time
+from contextlib import suppress
 
 MYPY = False
 if MYPY:
@@ -31,8 +32,16 @@ def start(late: "type[BaseException]") -> None:
             signal.setitimer(signal.ITIMER_PROF, 0)
             raise late
 
+    _limit_allocations()
     signal.signal(signal.SIGPROF, tick)
     signal.setitimer(signal.ITIMER_PROF, _TICK, _TICK)
+
+
+def _limit_allocations() -> None:
+    """No tick interrupts one large operation. What is only reserved counts here too, hence the margin."""
+    with suppress(OSError, ValueError), open("/proc/self/statm", encoding="ascii") as file:
+        most = int(file.read().split()[5]) * resource.getpagesize() + _MOST_KIBIBYTES * 2048
+        resource.setrlimit(resource.RLIMIT_DATA, (most, most))
 
 
 def _kibibytes() -> int:

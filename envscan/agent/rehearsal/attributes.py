@@ -312,7 +312,7 @@ class Attributes(Importing):
             names[name] = value if self._is_set_once(name, value) else _lasting(value)
         values.escape(value)
 
-    def _exact_bases(self, holder: Value) -> "list[type]":
+    def exact_bases(self, holder: Value) -> "list[type]":
         """The installed classes of an object, down to `object`; none if they may be others, or changed."""
         if not isinstance(holder, Instance) or holder.known_by != "constructor":
             return []
@@ -323,7 +323,7 @@ class Attributes(Importing):
 
     def _check_setter(self, holder: Instance, name: str, value: Value) -> None:
         """A release may turn an attribute into a property that cannot be set."""
-        bases = self._exact_bases(holder)
+        bases = self.exact_bases(holder)
         home = next((each for each in bases if name in vars(each)), None)
         if not home or type(vars(home)[name]) is not property or vars(home)[name].fset:
             return

@@ -52,6 +52,14 @@ def _constructed(function: "Any", words: "list[str]") -> "Any":
     return (thing,) if makers and types.FunctionType not in map(type, makers) else ()
 
 
+def only_raises(function: "Any", *errors: str) -> bool:
+    """Whether its one statement raises one of these."""
+    if set(errors).isdisjoint(function.__code__.co_names):
+        return False
+    statements = getattr(signatures.node_of(function), "body", [])[bool(function.__doc__) :]
+    return len(statements) == 1 and isinstance(statements[0], ast.Raise)
+
+
 def ignores(function: "Any", keyword: str) -> bool:
     """It only picks other names from its **kwargs, or hands them to itself, and so this one has no effect."""
     node = signatures.node_of(function)

@@ -1,6 +1,5 @@
 """What a call comes to, by the kind of thing that is called."""
 
-import ast
 import functools
 import linecache
 import re
@@ -9,8 +8,8 @@ import types
 from envscan.agent import failures
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import bodies, members, signatures, values
-from envscan.agent.rehearsal.plain_calls import PlainCalls
-from envscan.agent.rehearsal.saved import SavedFiles
+from envscan.agent.rehearsal.files import Files
+from envscan.agent.rehearsal.inheritance import installed_classes
 from envscan.agent.rehearsal.state import Call, Frame, matches
 from envscan.agent.rehearsal.values import (
     UNKNOWN,
@@ -31,11 +30,10 @@ if MYPY:
 _MOST_CALLS = 20000
 
 
-class Calls(PlainCalls):
+class Calls(Files):
     def __init__(self, attempts: Attempts) -> None:
         super().__init__(attempts)
         self.call_node: "Any" = None  # the call that is being made
-        self._saved = SavedFiles(self.tables)
         self._registered: "dict[str, tuple[Function, str]]" = {}  # by name, each with what may call it
         self._made: "dict[Class, Instance]" = {}  # an object of each of the job's classes
 
@@ -52,6 +50,8 @@ class Calls(PlainCalls):
                 return self.call_on_data(callee.receiver, callee.function.text, arguments)
             arguments, callee = arguments.after(callee.receiver), callee.function
         if isinstance(callee, Function):
+            if self.refuses_its_base(callee, arguments):
+                return UNKNOWN
             return self.enter_own(callee, arguments, node is not None and node is self.iterated)
         if isinstance(callee, Decorated):
             given = None if arguments.values() or arguments.more_keywords else self.click_arguments(callee)
@@ -72,7 +72,7 @@ class Calls(PlainCalls):
         if isinstance(callee, Real) and callable(callee.thing):
             method = vars(type(callee.thing)).get("__call__")
             if isinstance(method, types.FunctionType) and not values.is_class(callee.thing):
-                if _only_raises(method) and self.in_own_code:
+                if bodies.only_raises(method, "ImportError", "ModuleNotFoundError") and self.in_own_code:
                     return self._call_placeholder(callee)
                 if not hasattr(callee.thing, "__wrapped__"):
                     arguments, callee = arguments.after(UNKNOWN), Real(method)
@@ -108,7 +108,7 @@ class Calls(PlainCalls):
         if self.in_own_code:
             self.suspects.clear()
         self.check_strictness(callee, arguments)
-        self._check_plain_base(callee, arguments)
+        self.check_inherited(callee, arguments)
         self._call_registered(callee, names, arguments)
         if values.is_class(callee.thing):
             found = self._construct(callee, arguments)
@@ -120,17 +120,7 @@ class Calls(PlainCalls):
         if self.in_own_code and isinstance(receiver, Instance) and _is_a_method(callee.thing):
             receiver.is_changed |= not re.match("fit|predict|transform|score|get_|__", callee.thing.__name__)
         self._hand_over(names, arguments)
-        return self.declaration(callee.name, arguments) or found
-
-    def _check_plain_base(self, callee: Real, arguments: Arguments) -> None:
-        """`super().__init__(data)`, where another package's base class no longer has a constructor."""
-        made = arguments.first()
-        if callee.thing is object.__init__ and isinstance(made, Instance) and arguments.values()[1:]:
-            bases = _installed_classes(made.kind)
-            if bases and made.known_by == "constructor" and self.concerns_the_job(bases[-1]):
-                error = TypeError("object.__init__() takes exactly one argument")
-                facts = dict(failures.describe(error), lacks="arguments", holder=bases[-1].__module__)
-                self.fail("call", values.name_of(bases[-1]), error, dict(facts, owner=bases[-1].__name__))
+        return self.declaration(callee.name, arguments) or self.opened(callee, arguments) or found
 
     def _call_registered(self, maker: Real, names: "list[str]", given: Arguments) -> None:
         """A function of the job's is called by its name, with keywords that the package adds."""
@@ -175,7 +165,7 @@ class Calls(PlainCalls):
             self.calls[-1].given = [each.kind.thing for each in objects if isinstance(each.kind, Real)]
             if isinstance(receiver, Instance) and not receiver.is_changed:
                 self.calls[-1].held = receiver.holds
-            self._saved.note(self.calls[-1], arguments, node, self.frame.scope)
+            self.note_file(self.calls[-1], arguments, node)
 
     def _construct(self, kind: Real, arguments: Arguments) -> Value:
         maker, metaclass = kind.thing.__new__, type(kind.thing)
@@ -203,21 +193,10 @@ class Calls(PlainCalls):
         return UNKNOWN
 
     def _construct_own(self, kind: Class, arguments: Arguments) -> Value:
-        kinds = values.lineage(kind)
-        if any(isinstance(each, Class) and "__new__" in each.members for each in kinds):
+        has_own_maker = any("__new__" in getattr(each, "members", ()) for each in values.lineage(kind))
+        if has_own_maker or self.lacks_an_abstract_method(kind):
             return UNKNOWN
         made = Instance(kind)
-        for base in values.real_classes(kind) if UNKNOWN not in kinds else ():
-            for name in sorted(getattr(base, "__abstractmethods__", ())):
-                homes = (each.members if isinstance(each, Class) else vars(each.thing) for each in kinds)
-                member = next(each[name] for each in homes if name in each)
-                if getattr(member, "__isabstractmethod__", False) is True:
-                    error = TypeError(
-                        "Can't instantiate a subclass of %s without the abstract method %s"
-                        % (base.__name__, name)
-                    )
-                    facts = dict(failures.describe(error), holder=base.__module__)
-                    return self.fail("call", values.name_of(base), error, facts)
         self._initialise(made, arguments)
         if not self.silence:
             self._made.setdefault(kind, made)
@@ -229,7 +208,7 @@ class Calls(PlainCalls):
         An object that can be called, such as a transform, was made for that.
         """
         for kind, made in list(self._made.items()):
-            has_hooks = bool(_installed_classes(kind))
+            has_hooks = bool(installed_classes(kind))
             for name, member in list(kind.members.items()):
                 may_be_called = has_hooks or name == "__call__"
                 if (
@@ -305,18 +284,5 @@ class Calls(PlainCalls):
         return Decorated(subject, matches([spelled], self.tables["plain_decorators"]), decorator)
 
 
-def _installed_classes(kind: Value) -> "list[Any]":
-    return [each for each in values.real_classes(kind) if not members.is_standard(each.__module__)]
-
-
 def _is_a_method(thing: "Any") -> bool:
     return isinstance(thing, types.FunctionType) and "." in thing.__qualname__
-
-
-def _only_raises(function: "Any") -> bool:
-    """And what it raises is that something is not installed."""
-    if {"ImportError", "ModuleNotFoundError"}.isdisjoint(function.__code__.co_names):
-        return False
-    body = getattr(signatures.node_of(function), "body", [])
-    statements = body[bool(function.__doc__) :]
-    return len(statements) == 1 and isinstance(statements[0], ast.Raise)

@@ -40,6 +40,13 @@ class Constant(Form):
         self.thing, self.name = thing, name
 
 
+class Saved(Form):
+    """The name of a file that an earlier step has written."""
+
+    def __init__(self, text: Form, by: Form) -> None:
+        self.text, self.by, self.parts = text, by, (by,)
+
+
 class Callback(Form):
     """A function of the job's."""
 
@@ -103,12 +110,27 @@ class Step:
         self.form, self.site, self.handlers, self.can_be_tried = form, site, handlers, can_be_tried
         self.package = form.name.partition(".")[0]
         self.suspects: "set[str]" = set()  # the words on which reading says that it may fail
-        self.may_differ = False  # an earlier call of that package is not tried
+        self.is_incidental = False  # it has no data, and is made only for a step that needs its result
+        self.left_out: "tuple[Form, ...]" = ()  # the earlier calls of that package which have no data
 
 
 def method_of(form: Form) -> str:
     """Empty unless it is a call of an attribute."""
     return str(getattr(getattr(form, "callee", None), "attribute", ""))
+
+
+def class_called(form: Form) -> "Any":
+    """None unless it is a call of an installed class."""
+    callee = getattr(form, "callee", None)
+    thing = getattr(callee, "thing", None)
+    if isinstance(callee, Part) and isinstance(callee.whole, Constant):
+        thing = getattr(callee.whole.thing, "__dict__", {}).get(callee.attribute)
+    return thing if values.is_class(thing) else None
+
+
+def text_of(form: Form) -> str:
+    """Empty unless it is a string."""
+    return form.thing if isinstance(form, Constant) and type(form.thing) is str else ""
 
 
 def is_a_packages(form: Form) -> bool:
@@ -129,8 +151,7 @@ def _is_replaced(form: Form) -> bool:
 def words_in(form: Form) -> "set[str]":
     """The job's modes and names in that call."""
     inner = (words_in(each) for each in form.parts if isinstance(each, Row))
-    texts = (each.thing for each in form.parts if isinstance(each, Constant) and type(each.thing) is str)
-    return set(filter(WORD.match, texts)).union(*inner)
+    return set(filter(WORD.match, filter(None, map(text_of, form.parts)))).union(*inner)
 
 
 def is_a_sentence(form: Form) -> bool:

@@ -117,6 +117,8 @@ class Handling(Raising):
             return ""
 
     def _enter(self, manager: Value) -> Value:
+        if isinstance(manager, values.OpenFile):
+            return manager
         method = self.own_method(manager, "__enter__")
         if method:
             return self.call(method, values.Arguments())

@@ -7,7 +7,7 @@ import ast
 import inspect
 import types
 
-from envscan.agent.rehearsal import members, values
+from envscan.agent.rehearsal import members, syntax, values
 from envscan.agent.rehearsal.forms import Heir
 from envscan.agent.rehearsal.standins import Unlike, parameters_of
 from envscan.agent.rehearsal.values import Function
@@ -49,7 +49,12 @@ def hollow(heir: Heir, rows: "dict[str, dict[str, str]]", evaluate: "Callable[..
             raise Unlike from None
 
     def initialise(this: "Any", *positional: "Any", **keywords: "Any") -> None:
-        super(kind, this).__init__(*positional, **keywords)
+        try:
+            super(kind, this).__init__(*positional, **keywords)
+        except Exception:
+            if "__init__" in heir.own:  # the job's own may give its base other arguments
+                raise Unlike from None
+            raise
         evaluate(fillings.get("__init__", "None"), SELF=this)
         for name in set_up_calls(heir) or ():
             getattr(this, name)()
@@ -57,7 +62,7 @@ def hollow(heir: Heir, rows: "dict[str, dict[str, str]]", evaluate: "Callable[..
     def fill(names: "dict[str, Any]") -> None:
         for name, member in heir.own.items():
             if isinstance(member, Function) and not member.kind and hasattr(member.node, "name"):
-                names[name] = _method(heir.title, name, member.node.args, act)
+                names[name] = _method(heir.title, member.node, act)
             elif not name.startswith("__"):
                 names[name] = member.thing if values.is_constant(member) else _Untold()
         names.update(__init__=initialise, __module__=HOME)
@@ -88,23 +93,14 @@ def set_up_calls(heir: Heir) -> "list[str] | None":
     return names if is_simple else None
 
 
-def _method(title: str, name: str, declared: "Any", act: "Callable[..., Any]") -> "Any":
-    positional = [each.arg for each in getattr(declared, "posonlyargs", []) + declared.args]
-    required = len(positional) - len(declared.defaults)
-    words = [each + "=_" * (at >= required) for at, each in enumerate(positional)]
-    words += ["*" + declared.vararg.arg] if declared.vararg else ["*"] * bool(declared.kwonlyargs)
-    words += [each.arg + "=_" * bool(given) for each, given in zip(declared.kwonlyargs, declared.kw_defaults)]
-    words += ["**" + declared.kwarg.arg] if declared.kwarg else []
+def _method(title: str, node: "Any", act: "Callable[..., Any]") -> "Any":
+    positional = [each.arg for each in getattr(node.args, "posonlyargs", []) + node.args.args]
     if not positional:
         return _Untold()
-    named = positional[1:] + [each.arg for each in declared.kwonlyargs]
+    named = positional[1:] + [each.arg for each in node.args.kwonlyargs]
     given = "{%s}" % ", ".join("%r: %s" % (each, each) for each in named)
-    source = "lambda %s: _act(%r, %s, %s)" % (", ".join(words), name, positional[0], given)
-    method = eval(source, {"_": _NOT_GIVEN, "_act": act, "__name__": HOME})
-    method.__name__, method.__qualname__ = name, "%s.%s" % (title, name)
-    if hasattr(method.__code__, "replace"):  # before Python 3.10, messages have this name
-        method.__code__ = method.__code__.replace(co_name=name)
-    return method
+    result = "_act(%r, %s, %s)" % (node.name, positional[0], given)
+    return syntax.hollow(title, node, result, _=_NOT_GIVEN, _act=act, __name__=HOME)
 
 
 def _inherit(method: "Any", given: "dict[str, Any]") -> "Any":

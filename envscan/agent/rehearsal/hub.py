@@ -30,8 +30,8 @@ class Hub:
         self._tables, self._is_foreign = tables, is_foreign
         row = next(each for each in tables["otherwise"] if re.search(each["when"], spelled))
         self._otherwise: str = row["families"][turn % len(row["families"])]
-        self._is_known: "dict[str, bool]" = {}  # by name, whether its family is
-        self.served: "list[bool]" = []  # that, for each request
+        self._made: "dict[str, str]" = {}  # the family, by name
+        self.served: "list[bool]" = []  # for each request, whether that is known to be the real one's
         for name in ("isdir", "exists"):
             setattr(os.path, name, self._serving(getattr(os.path, name)))
 
@@ -42,41 +42,50 @@ class Hub:
                 tuple(self._tables["loaders"])
             ):
                 is_asked = any(frame.f_locals.get(each) == path for each in self._tables["asked_as"])
-                is_new = is_asked and NAME.match(path) and path not in self._is_known
+                is_new = is_asked and NAME.match(path) and path not in self._made
                 if is_new and os.path.isfile(os.path.join(path, _MARK)):  # an earlier turn has made it
                     shutil.rmtree(path)
                 if is_new and not look(path):
-                    self._make(path, " ".join(_classes_loading(frame)))
-                self.served += [self._is_known[path]] if path in self._is_known else []
+                    self._make(path, self._classes_loading(frame))
+                if path in self._made:  # a tokenizer's class tells nothing of the model's
+                    told = self._told(self._classes_loading(frame))
+                    self.served.append(self._made[path] in told + self._named(path))
             return look(path)
 
         return serving
 
+    def _classes_loading(self, frame: "Any") -> str:
+        """For another package's class, or the job's, the base that knows how to load."""
+        names, loaders = [], tuple(self._tables["loaders"])
+        while frame:
+            kind = frame.f_locals.get("cls") if frame.f_code.co_name == "from_pretrained" else None
+            bases = (each for each in getattr(kind, "__mro__", ()) if each.__module__.startswith(loaders))
+            names.append(next(bases, type).__name__)
+            frame = frame.f_back
+        return " ".join(names)
+
+    def _told(self, classes: str) -> "list[str]":
+        rows = self._tables["families"].items()
+        return [each for each, row in rows if re.search(r"\b%s(?![a-z])" % row["prefix"], classes)]
+
+    def _named(self, name: str) -> "list[str]":
+        title = name.rpartition("/")[2].lower()
+        if self._is_foreign or re.search(self._tables["mixed"], title):
+            return []
+        return [each for each, row in self._tables["families"].items() if re.match(row["names"], title)]
+
     def _make(self, name: str, classes: str) -> None:
-        families = self._tables["families"]
-        told = [
-            each for each, row in families.items() if re.search(r"\b%s(?![a-z])" % row["prefix"], classes)
-        ]
+        told, named = self._told(classes), self._named(name)
         if re.search(self._tables["of_one_family"], classes) and not told:
             return
-        title = name.rpartition("/")[2].lower()
-        named = [each for each, row in families.items() if re.search(row["names"], title)]
-        named = [] if self._is_foreign or re.search(self._tables["mixed"], title) else named
         if re.search(self._tables["needs_its_family"], classes) and not (told or named):
             return
         family = (named if set(told) <= set(named) and named else told or [self._otherwise])[0]
-        self._is_known[name] = bool(told or named)
+        self._made[name] = family
         os.makedirs(name)
-        for file, content in _files(family, families[family], self._tables):
+        for file, content in _files(family, self._tables["families"][family], self._tables):
             with open(os.path.join(name, file), "wb") as out:
                 out.write(content if isinstance(content, bytes) else json.dumps(content).encode())
-
-
-def _classes_loading(frame: "Any") -> "Iterator[str]":
-    while frame:
-        if frame.f_code.co_name == "from_pretrained":
-            yield getattr(frame.f_locals.get("cls"), "__name__", "")
-        frame = frame.f_back
 
 
 def _files(family: str, row: "dict[str, Any]", tables: "dict[str, Any]") -> "Iterator[tuple[str, Any]]":

@@ -300,9 +300,11 @@ class Installed(Following):
         """What the tables, its annotation, its help or its name say that it returns."""
         rows = (kind for kind, patterns in self.tables["returns"].items() if matches([name], patterns))
         listed = next(rows, "")
-        kind = listed if listed == "Self" else loaded(listed) or signatures.promised(function)
+        kind: "Any" = listed if listed == "Self" else loaded(listed) or signatures.promised(function)
         if kind == "Self":
             return receiver if isinstance(receiver, Instance) else UNKNOWN
+        if kind and issubclass(kind, tuple) and hasattr(_class_of_method(function, receiver), "forward"):
+            return UNKNOWN  # a model is annotated so for TorchScript, and may give a tensor
         if kind:
             return self.instance_of(kind, "result")
         kind = signatures.documented(function) or _made_by(name, receiver)

@@ -8,6 +8,7 @@ import sys
 import types
 from functools import lru_cache
 
+from envscan.agent import failures
 from envscan.agent.rehearsal import history, members, signatures, values
 
 MYPY = False
@@ -47,7 +48,7 @@ class Leads:
         self.codes.add(function.__code__)
         self.names.add(name)
         if kind and name in ("__init__", "__post_init__", "__call__"):
-            self.names.update(each.__name__ for each in (kind, *members.descendants(kind)))
+            self.names.update(each.__name__ for each in (kind, *failures.descendants(kind)))
         if kind and function.__code__.co_varnames[:1] == ("self",):
             self.methods.setdefault(name, []).append((kind, function))
 

@@ -6,6 +6,7 @@ import sys
 import types
 from functools import lru_cache
 
+from envscan.agent.failures import descendants
 from envscan.agent.rehearsal.values import is_module
 from envscan.agent.replay import may_spell
 
@@ -46,13 +47,6 @@ def loaded(name: str) -> "Any":
     return getattr(sys.modules.get(module), "__dict__", {}).get(last)
 
 
-def descendants(kind: type) -> "Iterator[type]":
-    children: "list[type]" = type.__subclasses__(kind)
-    for child in children:
-        yield child
-        yield from descendants(child)
-
-
 def is_redefined(kind: type, name: str) -> bool:
     """By a subclass that has been imported, or by what one mixes in."""
     below = [base for each in descendants(kind) for base in each.__mro__ if base not in kind.__mro__]
@@ -74,10 +68,6 @@ def package_of(kind: type) -> str:
 def classes_with(name: str) -> "list[type]":
     """Of those that have been loaded."""
     return _classes_by_member(len(sys.modules)).get(name, [])
-
-
-def classes_called(name: str) -> "list[type]":
-    return [each for each in descendants(object) if vars(type)["__name__"].__get__(each) == name]
 
 
 def homes_of(name: str) -> "set[str]":

@@ -9,7 +9,7 @@ import time
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import forms, heirs, hub, members, values
 from envscan.agent.rehearsal.forms import Blend, Constant, Data, Form, Heir, Made, Row, Step
-from envscan.agent.rehearsal.model_verdicts import ModelVerdict
+from envscan.agent.rehearsal.model_verdicts import ModelVerdict, WithModels
 from envscan.agent.rehearsal.standins import (
     LARGEST_EFFORT,
     LEFT_OUT,
@@ -61,21 +61,17 @@ class ModelStandIns(StandIns):
                 self._evaluate(code, MODULE=sys.modules[module])
         time.sleep = _without_patience(time.sleep)
 
-    def verdict(self, failed: Failed, attempts: Attempts, step: Step, is_exact: bool) -> Verdict:
-        found = ModelVerdict(failed, attempts.order, step.form, is_exact)
-        found.is_loaded = not self._loaded.isdisjoint(step.form.walk())
-        found.is_foreign = not self._foreign.isdisjoint(step.form.walk())
-        found.is_verbatim = _is_all_constants(step.form) and not step.may_differ
-        found.changed = self._changed
+    def verdict(self, failed: Failed, attempts: Attempts, step: Step) -> Verdict:
+        form = step.form
         missed = (what for _, what in attempts.watch.refusals if "looks for" in what)
-        found.misses_a_file = any(os.sep + "." not in each for each in missed)  # other than a cache
-        given = step.form.parts[1:] if isinstance(step.form, Made) else step.form.parts[:1]
-        found.given = {each: self.made[each] for each in given if each in self.made}
-        callee = self.made.get(getattr(step.form, "callee", step.form))
-        kind = type(getattr(callee, "__self__", callee))
-        if isinstance(step.form, Made) and members.package_of(kind) == step.package:
-            found.subject = ".".join(filter(None, (step.package, kind.__name__, forms.method_of(step.form))))
-        return found
+        with_models = WithModels(
+            is_loaded=not self._loaded.isdisjoint(form.walk()),
+            is_foreign=not self._foreign.isdisjoint(form.walk()),
+            is_verbatim=_is_all_constants(form),
+            changed=self._changed,
+            misses_a_file=any(os.sep + "." not in each for each in missed),  # other than a cache
+        )
+        return ModelVerdict(failed, attempts.order, self._circumstances(step), with_models)
 
     def skip(self, form: Form) -> None:
         super().skip(form)
@@ -128,7 +124,9 @@ class ModelStandIns(StandIns):
             return self.of(form.positional[0])
         callee = self.of(form.callee, "self")
         if forms.method_of(form) in self.models["moves"] and hasattr(callee, "__self__"):
-            return callee.__self__
+            kinds = (getattr(each, "thing", None) for each in form.parts)
+            kept = [each for each in kinds if type(each).__name__ == "dtype" and "float16" not in str(each)]
+            return callee(kept[0]) if kept else callee.__self__
         declared = parameters_of(self._function_of(form, callee))
         self._calls.append((form, {}))
         try:
@@ -138,9 +136,12 @@ class ModelStandIns(StandIns):
         self._changed = {name for name, each in form.keywords.items() if self._is_for_gpus(each, name)}
         for name, forced in self.models["forced"].items():
             is_taken = name in keywords or name in list(declared)[len(positional) :]
-            if is_taken and re.search(forced.get("of", ""), form.name):
+            is_less = forced["to"] == "1" and getattr(form.keywords.get(name), "thing", None) == 0
+            if is_taken and not is_less and re.search(forced.get("of", ""), form.name):
                 keywords[name] = self._evaluate(forced["to"])
                 self._changed.add(name)
+                if name in form.keywords and re.search(forced.get("alters", "(?!)"), form.name):
+                    self.guessed.add(form)
         self._hub.served = []
         try:
             return callee(*positional, **keywords)
@@ -158,7 +159,7 @@ class ModelStandIns(StandIns):
 
     def _argument(self, form: Form, name: str, default: "Any") -> "Any":
         call, so_far = self._calls[-1]
-        if self._is_for_gpus(form, name):
+        if self._is_for_gpus(form, name) and not (default is REQUIRED and re.search("dtype|precision", name)):
             self.guessed.add(call)
             so_far[name] = "cpu" if default is REQUIRED or name == "device" else LEFT_OUT
             return so_far[name]
@@ -201,7 +202,7 @@ class ModelStandIns(StandIns):
         return bool(is_named or (name and type(thing) is str and re.match(self.models["gpu_values"], thing)))
 
     def _unknown(self, form: Form, name: str, default: "Any") -> "Any":
-        if re.search(self.models["numbers"], name) or type(default) in (int, float):
+        if re.search(self.models["numbers"], name):
             self.guessed.add(form)
             return 2 if default is REQUIRED else LEFT_OUT
         return super()._unknown(form, name, default)
@@ -260,13 +261,15 @@ class ModelStandIns(StandIns):
 
     def _text(self, form: Constant, name: str) -> str:
         text = form.thing
-        if re.search(self.models["hub"]["parameters"], name) and hub.NAME.match(text):
+        may_name_a_model = re.search(self.models["hub"]["parameters"], name) and hub.NAME.match(text)
+        if may_name_a_model and not re.search(self.tables["secrets"], name):
             return str(text)
         if _PROSE.match(text):  # its words choose no path
             sentences = self.tables["sentences"]
             return self._texts.setdefault(text, sentences[len(self._texts) % len(sentences)])
-        if re.search(self.models["folders"], name) and not forms.WORD.match(text):
-            return self._texts.setdefault(text, "stand-in-%d-%d" % (os.getpid(), len(self._texts)))
+        loads = any(forms.method_of(call) == "from_pretrained" for call, _ in self._calls[-1:])
+        if ((loads and not name) or re.search(self.models["folders"], name)) and not forms.WORD.match(text):
+            return self._scratch_name(text)
         return super()._text(form, name)
 
 
@@ -290,15 +293,12 @@ def _is_a_sound(form: Form) -> bool:
 
 def _is_all_constants(form: Form) -> bool:
     """A call of an installed class, with no text that has a stand-in."""
-    if not isinstance(form, Made) or any(isinstance(each, Heir) for each in form.parts):
+    if forms.class_called(form) is None or any(isinstance(each, Heir) for each in form.parts):
         return False
-    callee = form.callee
-    whole = getattr(getattr(callee, "whole", None), "thing", None)
-    kind = getattr(whole, "__dict__", {}).get(forms.method_of(form), getattr(callee, "thing", None))
     given = [each for part in form.parts[1:] for each in part.walk() if not isinstance(each, Row)]
     texts = [getattr(each, "thing", None) for each in given]
     is_kept = all(forms.WORD.match(each) for each in texts if type(each) is str)
-    return values.is_class(kind) and is_kept and all(isinstance(each, Constant) for each in given)
+    return is_kept and all(isinstance(each, Constant) for each in given)
 
 
 def _without_patience(sleep: "Any") -> "Any":

@@ -1,6 +1,7 @@
 """Notes the form of each expression of the job's, and each call into a package as a step for `trying`."""
 
 import ast
+import os
 import re
 
 from envscan.agent.attempts import Attempts
@@ -16,6 +17,7 @@ if MYPY:
 
 _MOST_STEPS = 2000
 _MOST_TURNS = 2  # of one call in a loop
+_MOST_WITHOUT_DATA = 50
 _LONGEST_ROW = 10000
 _ONLY_LOOK = (ast.Name, ast.Call, ast.FormattedValue, ast.JoinedStr, ast.UnaryOp, ast.Lambda)
 
@@ -25,7 +27,8 @@ class Sketching(Statements):
         super().__init__(attempts)
         self.sketch: "list[Step]" = []
         self.set_up: "set[str]" = set()  # the packages whose settings the job changes
-        self._untried: "set[str]" = set()  # those with a call that is left out, and may have had an effect
+        self._without_data: "dict[str, tuple[Form, ...]]" = {}  # by package; each may have an effect
+        self._savers: "dict[str, Form]" = {}  # by the name of a file
         self._forms: "dict[Any, Form]" = {}  # by node, as it was last evaluated
         self._turns: "dict[Any, int]" = {}
 
@@ -147,28 +150,49 @@ class Sketching(Statements):
                 self.lose(*made.parts[1:], *callee.parts)
             return None
         source = origins.data_of(made, self.tables["stand_ins"]["sources"])
-        if source:
-            return source
+        if source or matches([made.name], self.tables["stand_ins"]["gives_an_array"]):
+            return source or Data("NUMBERS", name="numpy.ndarray")
+        made = self._with_files(made)
         known = self._of_value(value)
         made.otherwise = known if isinstance(known, Data) and known.code else Data(name=made.name)
         is_of_an_object = any(isinstance(each, Made) and each is not made for each in made.walk())
-        if not (is_of_an_object or forms.has_data(made) or self._makes_an_object(made)):
-            if not re.search(self.tables["stand_ins"]["has_no_bearing"], made.name):
-                self._untried.add(made.name.partition(".")[0])  # that would be to run the job's own statement
-            is_data = made.otherwise.code or re.search(self.tables["stand_ins"]["makes_data"], made.name)
-            return known if not isinstance(known, Data) else made.otherwise if is_data else OWN
-        if not self.add(node, made):
-            return None
-        if isinstance(value, Instance) and not value.form:
+        if is_of_an_object or forms.has_data(made) or self._makes_an_object(made):
+            found: "Form | None" = made if self.add(node, made) else None
+        else:
+            found = self._incidental(node, made, known)
+        if found is made and isinstance(value, Instance) and not value.form:
             value.form, made.is_an_instance = made, True
+        return found
+
+    def _with_files(self, made: Made) -> Made:
+        """A file that one call saves and another loads holds stand-ins."""
+        tables, word = self.tables["stand_ins"], made.name.rpartition(".")[2]
+        paths = {each: os.path.normpath(forms.text_of(each)) for each in made.parts if forms.text_of(each)}
+        if re.search(tables["saves"], word):
+            self._savers.update(dict.fromkeys(paths.values(), made))
+        first = next(iter(made.positional), OWN)
+        if re.search(tables["loads"], word) and paths.get(first) in self._savers:
+            saved = forms.Saved(first, self._savers[paths[first]])
+            return Made(made.callee, [saved, *made.positional[1:]], made.keywords)
         return made
 
+    def _incidental(self, node: "Any", made: Made, known: Form) -> Form:
+        """A function that is given only constants. To try it for its own sake would be to run the job."""
+        tables, package, found = self.tables["stand_ins"], made.name.partition(".")[0], OWN
+        if made.otherwise.code or re.search(tables["makes_data"], made.name):
+            found = made.otherwise
+        if not isinstance(known, Data):
+            found = known
+        if found is OWN and self.add(node, made):
+            found, self.sketch[-1].is_incidental = made, True
+        if package not in tables["of_data"] and not re.search(tables["has_no_bearing"], made.name):
+            earlier = self._without_data.get(package, ())
+            self._without_data[package] = (*earlier, made) if len(earlier) < _MOST_WITHOUT_DATA else (OWN,)
+        return found
+
     def _makes_an_object(self, made: Made) -> bool:
-        callee = made.callee
-        thing = getattr(callee, "thing", None)
-        if isinstance(callee, Part) and isinstance(callee.whole, Constant):
-            thing = getattr(callee.whole.thing, "__dict__", {}).get(callee.attribute)
-        return values.is_class(thing) or matches([made.name], self.tables["stand_ins"]["constructs"])
+        is_listed = matches([made.name], self.tables["stand_ins"]["constructs"])
+        return is_listed or forms.class_called(made) is not None
 
     def given(self, node: "Any") -> "tuple[list[Form], dict[str, Form]]":
         """A call's arguments, with OWN for what is spread out, unless that is a dict or a package's."""
@@ -192,7 +216,7 @@ class Sketching(Statements):
         can_be_tried = self.is_sure and not self.silence and turns <= _MOST_TURNS
         step = Step(form, self.site(), self.handlers, can_be_tried)
         step.suspects, self.suspects = self.suspects, set()
-        step.may_differ = step.package in self._untried.difference(self.tables["stand_ins"]["of_data"])
+        step.left_out = self._without_data.get(step.package, ())
         self.sketch.append(step)
         return can_be_tried
 

@@ -128,7 +128,7 @@ def _may_be_data(package: str, path: str, name: str) -> bool:
     names = history.classes_that_dropped(path, name)
     kinds = [
         each
-        for each in members.descendants(object)
+        for each in failures.descendants(object)
         if members.package_of(each) == package and each.__name__ in names
     ]
     return not kinds or any(

@@ -13,7 +13,7 @@ from functools import lru_cache
 from envscan.agent.attempts import Attempts, Failed
 from envscan.agent.rehearsal import forms, members, values
 from envscan.agent.rehearsal.forms import Blend, Constant, Data, Form, Made, Part, Row
-from envscan.agent.rehearsal.verdicts import Verdict
+from envscan.agent.rehearsal.verdicts import Circumstances, Verdict
 
 MYPY = False
 if MYPY:
@@ -41,7 +41,8 @@ class StandIns:
         self.rows: int = tables["rows"][turn % len(tables["rows"])]
         self.made: "dict[Form, Any]" = {}
         self.guessed: "set[Form]" = set()  # what may be of another class or shape than the job's
-        self.was_exact = False  # there was no such guess in the call that failed last
+        self.guesses: "set[Form]" = set()  # those of them in the call that failed last
+        self._defaulted: "set[str]" = set()
         self._failed: "set[Form]" = set()
         self._spoiled: "list[Any]" = []
         self._texts: "dict[str, str]" = {}
@@ -55,13 +56,17 @@ class StandIns:
         try:
             self.made[form] = self._call(form) if isinstance(form, Made) else self._part(form)
         except BaseException:
-            self.was_exact = self.guessed.isdisjoint(form.walk())
+            self.guesses = self.guessed.intersection(form.walk())
             self.skip(form)
             raise
         return self.made[form]
 
-    def verdict(self, failed: Failed, attempts: Attempts, step: forms.Step, is_exact: bool) -> Verdict:
-        return Verdict(failed, attempts.order, step.form, is_exact)
+    def verdict(self, failed: Failed, attempts: Attempts, step: forms.Step) -> Verdict:
+        """On the step that has just failed."""
+        return Verdict(failed, attempts.order, self._circumstances(step))
+
+    def _circumstances(self, step: forms.Step) -> Circumstances:
+        return Circumstances(step, self.made, self.guesses, self._defaulted)
 
     def skip(self, form: Form) -> None:
         self._failed.add(form)
@@ -120,6 +125,8 @@ class StandIns:
             return object()
         if isinstance(form, Constant):
             return self._constant(form, name, default)
+        if isinstance(form, forms.Saved):
+            return self.of(form.text, name, default) if form.by in self.made else _refuse()
         if isinstance(form, Row):
             return self._unknown(form, name, default) if form.is_lost else self._row(form, name, default)
         if isinstance(form, forms.Callback):
@@ -160,6 +167,7 @@ class StandIns:
     def _unknown(self, form: Form, name: str, default: "Any") -> "Any":
         self.guessed.add(form)
         if type(default) in (int, float):
+            self._defaulted.add(name)
             return LEFT_OUT
         is_data = (
             default is REQUIRED or self._role(name) == "labels" or re.search(self.tables["tables"], name)
@@ -281,7 +289,11 @@ class StandIns:
         suffix = re.match(r"[\w./~-]*?\w((?:\.[a-z]\w{0,7}){1,2})\Z", text)
         if not suffix:
             raise Unlike
-        return self._texts.setdefault(text, "stand-in-%d-%d%s" % (os.getpid(), len(self._texts), suffix[1]))
+        return self._scratch_name(text, suffix[1])
+
+    def _scratch_name(self, path: str, suffix: str = "") -> str:
+        name = "stand-in-%d-%d%s" % (os.getpid(), len(self._texts), suffix)
+        return self._texts.setdefault(os.path.normpath(path), name)
 
     def _evaluate(
         self, code: str, shape: "tuple[int, ...] | None" = None, levels: int = 0, **more: "Any"

@@ -72,6 +72,7 @@ class Call:
         self.names, self.site, self.sure, self.text, self.survives = names, site, sure, text, survives
         self.given: "list[type]" = []  # the installed classes of the objects among its arguments
         self.held: "list[Any]" = []  # and of those that the first was made with
+        self.folder = ""  # of the model that it loads, if that is on the disk
 
 
 class State:

@@ -132,6 +132,7 @@ class Statements(Handling):
         bases = [self.evaluate(each) for each in node.bases] + [UNKNOWN for _ in node.keywords[:1]]
         self.run_frame(Frame(scope, self.is_sure), node.body)
         kind = Class(node.name, bases, scope.names)
+        kind.is_decorated = bool(node.decorator_list)
         for member in scope.names.values():
             while isinstance(member, values.Decorated):
                 member = member.function

@@ -65,6 +65,22 @@ def outline(node: "Any") -> Outline:
     return node.outline  # type: ignore[no-any-return]
 
 
+def hollow(title: str, node: "Any", result: str, **names: "Any") -> "Any":
+    """A real method of the class `title` that takes what the `def` does. Its defaults are all `_`."""
+    declared = node.args
+    positional = [each.arg for each in getattr(declared, "posonlyargs", []) + declared.args]
+    required = len(positional) - len(declared.defaults)
+    words = [each + "=_" * (at >= required) for at, each in enumerate(positional)]
+    words += ["*" + declared.vararg.arg] if declared.vararg else ["*"] * bool(declared.kwonlyargs)
+    words += [each.arg + "=_" * bool(given) for each, given in zip(declared.kwonlyargs, declared.kw_defaults)]
+    words += ["**" + declared.kwarg.arg] if declared.kwarg else []
+    method = eval("lambda %s: %s" % (", ".join(words), result), dict({"_": None}, **names))
+    method.__name__, method.__qualname__ = node.name, "%s.%s" % (title, node.name)
+    if hasattr(method.__code__, "replace"):  # before Python 3.10, messages have this name
+        method.__code__ = method.__code__.replace(co_name=node.name)
+    return method
+
+
 def last_word(node: "Any") -> str:
     """Of `a.b.word(...)`, `a.word` or `word`."""
     node = getattr(node, "func", node)

@@ -119,29 +119,32 @@ class Trying:
         form, package = step.form, step.package
         if not (step.can_be_tried and package) or package in set_up or package in self.tables["left_alone"]:
             return False
+        if step.is_incidental:
+            return False
         if self._is_of_models(step):
             return True
         if not (step.suspects and isinstance(form, Made)) and self._is_too_heavy(step):
             return False
         is_a_foundation = package in self.tables["foundations"]
         if isinstance(form, Part) and form.attribute:
-            return self._has_changed(form.attribute) and forms.has_data(form)
+            is_computed = _is_a_property(form) and not is_a_foundation and self._is_on_a_foundation(package)
+            return is_computed or (self._has_changed(form.attribute) and forms.has_data(form))
         if isinstance(form, Part) and not _is_a_telling_item(form, is_a_foundation):
             return False
-        if not (forms.has_data(form) or re.match(self.tables["needs_no_data"], forms.method_of(form))):
+        is_due = getattr(form, "keywords", ()) and getattr(form, "is_an_instance", False)
+        is_due = is_due or re.match(self.tables["needs_no_data"], forms.method_of(form))
+        if not (is_due or forms.has_data(form)):
             return False
         if package in self.tables["slow"]:
             return bool(step.suspects or getattr(form, "keywords", ()))
-        return bool(step.suspects) or self._imports(
-            package, self.tables["foundations"] + self.tables["frameworks"]
-        )
+        return bool(step.suspects) or self._is_on_a_foundation(package)
+
+    def _is_on_a_foundation(self, package: str) -> bool:
+        return self._imports(package, self.tables["foundations"] + self.tables["frameworks"])
 
     def _is_too_heavy(self, step: Step) -> bool:
-        heavy = set(self.tables["heavy"]).intersection(sys.modules)
-        if heavy and step.package in self.attempts.order["histories"]:
-            return True
         calls = (each for each in step.form.walk() if isinstance(each, Made))
-        return bool(heavy) and any(each.name.partition(".")[0] in heavy for each in calls)
+        return any(each.name.partition(".")[0] in self.tables["heavy"] for each in calls)
 
     def _has_changed(self, member: str) -> bool:
         paths = (path for name, path in self.attempts.order["histories"].items() if name in sys.modules)
@@ -188,10 +191,9 @@ class Trying:
         except Failed as failed:
             if isinstance(failed.error, _Late):
                 return None
-            outcome: "dict[str, Any]" = {"guessed": not stand_ins.was_exact}
+            outcome: "dict[str, Any]" = {"guessed": bool(stand_ins.guesses)}
             if not (failed.excuse or isinstance(failed.error, Unlike)):
-                is_exact = not (outcome["guessed"] or step.may_differ)
-                verdict = stand_ins.verdict(failed, self.attempts, step, is_exact)
+                verdict = stand_ins.verdict(failed, self.attempts, step)
                 if verdict.is_plain() or verdict.is_about(step.suspects):
                     outcome.update(plain=verdict.told(), gist=verdict.gist())
             return outcome
@@ -240,6 +242,12 @@ class Trying:
             self.read += [each["read"]] if "read" in each else []
             return each.get("found")
         return None
+
+
+def _is_a_property(form: Part) -> bool:
+    """Of an object that the job has constructed."""
+    kind = forms.class_called(form.whole)
+    return any(type(vars(each).get(form.attribute)) is property for each in getattr(kind, "__mro__", ()))
 
 
 def _is_a_telling_item(form: Part, is_a_foundation: bool) -> bool:

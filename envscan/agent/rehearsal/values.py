@@ -82,6 +82,7 @@ class Class(Value):
     def __init__(self, title: str, bases: "list[Value]", members: "dict[str, Value]") -> None:
         self.title, self.bases, self.members = title, bases, members
         self.as_error: "type | None" = None
+        self.is_decorated = False
 
 
 class Instance(Value):
@@ -104,6 +105,13 @@ class Product(Value):
 
 
 product = lru_cache(None)(Product)  # alike ones are the same, as all that is unknown is
+
+
+class OpenFile(Value):
+    """Nothing but its path is known."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
 
 
 class Bound(Value):
@@ -263,7 +271,7 @@ def may_be_empty(value: Value) -> bool:
 
 
 def is_unknown(value: "Value | None") -> bool:
-    return value is UNKNOWN or isinstance(value, Product)
+    return value is UNKNOWN or isinstance(value, (Product, OpenFile))
 
 
 def is_opaque(value: Value) -> bool:

@@ -8,6 +8,7 @@ import types
 from envscan.agent import failures
 from envscan.agent.attempts import Failed
 from envscan.agent.rehearsal import forms, history, members, values
+from envscan.agent.rehearsal.forms import Form
 
 MYPY = False
 if MYPY:
@@ -25,11 +26,20 @@ _REFUSES_A_CHOICE = re.compile(
     r"|not an? (?:valid|recogni[sz]ed|known)|\b(?:invalid|unknown|unrecogni[sz]ed|unsupported) \w+"
     r"|(?:valid|supported) (?:options|values) are"
 )
+_DOES_NOT_KNOW = re.compile(
+    r"(?i)\b(?:unknown|unrecogni[sz]ed|invalid|not an? (?:valid|known|recogni[sz]ed))\b"
+)
+_DEMANDS = re.compile(
+    r"(?i)(?:must|need to|have to|please) (?:specify|provide|pass|set) (?:the |an? )?[`'\"]?(\w+)"
+    r"|(\w+)[`'\"]? (?:parameter |argument )?(?:is required|must be (?:specified|provided|given|set))"
+)
 _ABOUT_DATA = re.compile(
     r"(?i)\b(?:column|label|level|index|key|categor|feature|node|variable|dimension|target|class|shape|literal"
     r"|entry|sample|dtype|file|name|cast)"
 )
-_WRONG_CLASS = re.compile(r"object has no attribute|too many values|could not convert string to float: '\W")
+_WRONG_CLASS = re.compile(
+    r"object has no attribute|too many values|could not convert string to float: '\W|Buffer dtype mismatch"
+)
 _ABOUT_SIZE = re.compile(
     r"(?i)empty|singleton|size|shape|exceed|[<>]=|0-d|\d-?D\b|dimension|at least|no numeric|len\(|same length"
     r"|length-1|to a Python scalar|InvalidParameter|Got -?\d|stand.in|pickle"
@@ -37,11 +47,26 @@ _ABOUT_SIZE = re.compile(
 _NEVER_OF_DATA = re.compile(r"^NameError|Can't instantiate abstract class|can't set attribute|has no setter")
 
 
+class Circumstances:
+    """How near a stand-in call has come to the job's."""
+
+    def __init__(
+        self, step: forms.Step, made: "dict[Form, Any]", guessed: "set[Form]", defaulted: "set[str]"
+    ) -> None:
+        """`made` has stood for each form. What is `guessed` may be of another class or shape."""
+        self.defaulted = defaulted  # the parameters whose default has stood for an unknown value
+        self.form = step.form
+        self.made = {each: made[each] for each in step.form.walk() if each in made}
+        self.doubtful = [thing for each, thing in self.made.items() if not guessed.isdisjoint(each.walk())]
+        self.has_left_out = any(each not in made for each in step.left_out)
+        self.is_exact = guessed.isdisjoint(step.form.walk()) and not self.has_left_out
+
+
 class Verdict:
-    def __init__(self, failed: Failed, order: "dict[str, Any]", form: forms.Form, is_exact: bool) -> None:
-        """If it `is_exact`, all that was given had the job's classes and shapes."""
-        self.is_exact = is_exact
-        self.error, self.facts, self.form = failed.error, failed.facts, form
+    def __init__(self, failed: Failed, order: "dict[str, Any]", how: Circumstances) -> None:
+        self.is_exact, self.made, self.doubtful = how.is_exact, how.made, how.doubtful
+        self.defaulted = how.defaulted
+        self.error, self.facts, self.form = failed.error, failed.facts, how.form
         self.tables, self.histories = order["tables"], order["histories"]
         self.text: str = self.facts["error"]
         self.name: str = self.facts.get("name", "")
@@ -50,6 +75,8 @@ class Verdict:
 
     def is_plain(self) -> bool:
         lacks = self.facts.get("lacks")
+        if self._may_follow_from_a_default():
+            return False
         if lacks == "member":
             return self._lacks_a_member()
         if lacks == "name":
@@ -61,18 +88,25 @@ class Verdict:
         keyword = _KEYWORD.search(self.text)
         if keyword:
             return self._refuses_keyword(next(filter(None, keyword.groups())))
+        if lacks == "keyword" and self._is_deliberate():  # a handler has put other words to it
+            return self._refuses_keyword(self.name)
         rows = (row for row in self.tables["stricter"] if "call" in row or self.is_exact)
         says = [row["says"] for row in rows] + list(self.tables["demands"])
         is_told = re.search(self.tables["stand_ins"]["says_removed"], self.text)
         if is_told or _NEVER_OF_DATA.search(self.text) or any(each in self.text for each in says):
             return True
-        is_misused = self._refuses_no_data() or self._misuses_python()
+        is_misused = self._refuses_no_data() or self._misuses_python() or self._demands_an_option()
         return is_misused or self._refuses_a_choice() or self._is_of_types()
+
+    def _may_follow_from_a_default(self) -> bool:
+        """An extra is demanded by a function whose option the job may have set so as to do without it."""
+        is_demanded = isinstance(self.error, ImportError) and self._is_deliberate()
+        return is_demanded and any(self.defaulted.intersection(each.f_locals) for each in self.frames[-1:])
 
     def told(self) -> "dict[str, Any]":
         """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
         packages = set(map(package_at, self.frames))
-        is_refused = _KEYWORD.search(self.text) or self._refuses_a_choice()
+        is_refused = _KEYWORD.search(self.text) or self._refuses_a_choice() or self._demands_an_option()
         if self.facts.get("lacks") or len(packages) > 1 or not is_refused:
             return self.facts
         holder = "".join(packages) or self.form.name.partition(".")[0]
@@ -94,8 +128,7 @@ class Verdict:
         return self.name in words and is_dropped
 
     def _refuses_the_shape(self) -> bool:
-        is_deliberate = any(each["code"].startswith("raise") for each in self.facts["frames"][-1:])
-        is_its_own = len(self.frames) == 1 and is_deliberate
+        is_its_own = len(self.frames) == 1 and self._is_deliberate()
         # The stand-in for a number may ask for more room than the job's, unless it is a range of values.
         ranges = [each for name, each in getattr(self.form, "keywords", {}).items() if "range" in name]
         given = (getattr(each, "thing", None) for each in self.form.parts if each not in ranges)
@@ -103,7 +136,7 @@ class Verdict:
         return bool(self.is_exact and is_its_own and _ABOUT_SIZE.search(self.text) and not has_a_size)
 
     def _classes(self) -> "list[type]":
-        kinds = members.classes_called(self.facts.get("owner", ""))
+        kinds = failures.classes_called(self.facts.get("owner", ""))
         kinds = [each for each in kinds if failures.module_of(each) == self.facts["holder"]]
         return [base for each in kinds for base in each.__mro__[:-1]]
 
@@ -141,9 +174,16 @@ class Verdict:
             return self.is_exact and is_called and not members.may_be_given(kinds[0], self.name, [])
         if all(members.package_of(each) in (package_at(asker), "abc") for each in kinds):
             return False
-        if self.is_exact:
+        if self.is_exact or self._is_no_guess(kinds[0]):
             return not (self.name.endswith("_") or members.may_be_given(kinds[0], self.name, []))
         return not (may_be_a_column or members.classes_with(self.name) or members.is_set_anywhere(self.name))
+
+    def _is_no_guess(self, kind: type) -> bool:
+        """The class of that object is the job's choice or the package's, whatever the data."""
+        homes = {members.package_of(each) for thing in self.doubtful for each in type(thing).__mro__}
+        is_given = any(type(each) is kind for each in self.made.values())
+        may_be_of_data = members.package_of(kind) in self.tables["stand_ins"]["of_data"] and not is_given
+        return not (hasattr(kind, "shape") or may_be_of_data or members.package_of(kind) in homes)
 
     def _changed_classes(self) -> "list[str]":
         """Of the class and its bases, those that have that member in only some releases."""
@@ -180,6 +220,8 @@ class Verdict:
     def _refuses_a_choice(self) -> bool:
         """A mode that the job or the asker spells, and that the data has no part in."""
         text = self.text.partition(":")[2]
+        if self._knows_no_such_name(text):
+            return True
         if not (isinstance(self.error, (ValueError, TypeError, OSError)) and _REFUSES_A_CHOICE.search(text)):
             return False
         option = re.search(
@@ -189,6 +231,27 @@ class Verdict:
             return True
         is_about_data = _ABOUT_DATA.search(re.sub(r"'[^']*'", "", text).partition(",")[0])
         return not is_about_data and (self._names_an_option(text) or self._quotes_a_mode(text))
+
+    def _knows_no_such_name(self, text: str) -> bool:
+        """A package is asked, with no data, for a model or a metric that it does not have."""
+        asked = filter(None, map(forms.text_of, self.form.parts))
+        is_quoted = any(re.search(r"(?<![\w.-])%s(?![\w-])" % re.escape(each), text) for each in asked)
+        is_constant = all(isinstance(each, forms.Constant) for each in self.form.parts[1:])
+        is_of_an_object = any(isinstance(each, forms.Made) for each in self.form.parts[0].walk())
+        is_alone = self.is_exact and is_constant and not is_of_an_object
+        return bool(is_alone and is_quoted and self._is_deliberate() and _DOES_NOT_KNOW.search(text))
+
+    def _demands_an_option(self) -> bool:
+        """One that the function names, and that used to have a default."""
+        found = _DEMANDS.search(self.text) if self.is_exact and self._is_deliberate() else None
+        if not found or len(set(map(package_at, self.frames))) != 1:
+            return False
+        name, frame = found[1] or found[2], self.frames[-1]
+        is_unset = frame.f_locals.get(name, 0) is None and name not in getattr(self.form, "keywords", ())
+        return is_unset and frame.f_code.co_name == self.form.name.rpartition(".")[2]
+
+    def _is_deliberate(self) -> bool:
+        return any(each["code"].startswith("raise") for each in self.facts["frames"][-1:])
 
     def _names_an_option(self, text: str) -> bool:
         """As in "Unknown window type", where the job has given a word or a flag for that."""
@@ -230,9 +293,8 @@ class Verdict:
             code, spelled = inner[0].f_code, _constants(asker.f_code)
             count = code.co_argcount + code.co_kwonlyargcount + bin(code.co_flags & 12).count("1")
             given = [inner[0].f_locals.get(name) for name in code.co_varnames[:count]]
-            is_deliberate = self.facts["frames"][-1]["code"].startswith("raise")
-            is_known = package_at(inner[0]) in self.histories
-            return is_deliberate and is_known and all(_is_free_of_data(each, spelled, 1) for each in given)
+            is_known = package_at(inner[0]) in self.histories and self._is_deliberate()
+            return is_known and all(_is_free_of_data(each, spelled, 1) for each in given)
         return False
 
 

@@ -152,7 +152,7 @@ def _wording(failure: Failure, ends: Ends) -> tuple[str, str]:
     if failure.is_ignored:
         call = f"{who} calls {failure.owner} with {failure.name}=, which {holder} ignores"
         return "arguments-refused", f"{call}, so the call may fail or give another result"
-    if failure.lacks == "keyword":
+    if failure.lacks == "keyword" and not (failure.doing and ends.asker is ends.provider):
         return (
             "arguments-refused",
             f"{who} calls {failure.owner} with {failure.name}=, which {holder} does not take",

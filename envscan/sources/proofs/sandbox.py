@@ -29,6 +29,7 @@ _HOMES = (
 _WRITE_TARGETS = (
     "XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME HF_HOME TORCH_HOME KERAS_HOME MPLCONFIGDIR"
     " TRITON_CACHE_DIR TORCH_EXTENSIONS_DIR TORCHINDUCTOR_CACHE_DIR TRANSFORMERS_CACHE DGLDEFAULTDIR"
+    " HF_HUB_CACHE HUGGINGFACE_HUB_CACHE HF_MODULES_CACHE HF_DATASETS_CACHE SENTENCE_TRANSFORMERS_HOME"
 )
 _OURS = {"PYTHONDONTWRITEBYTECODE": "1", "HF_HUB_OFFLINE": "1", **NO_CHECK}
 # A context on a GPU would take memory from a job that is running there.
@@ -36,6 +37,15 @@ _NO_GPUS = dict.fromkeys(("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"), "-1")
 _SEARCH_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "PATH", "DGL_LIBRARY_PATH")
 # Settings that decide what an import does: variable for their folder, default folder, file.
 _SETTINGS = (("DGLDEFAULTDIR", ".dgl", "config.json"), ("KERAS_HOME", ".keras", "keras.json"))
+# Where Hugging Face keeps models: under the first of these variables that is set.
+_HUB_CACHES = {
+    "TRANSFORMERS_CACHE": "",
+    "HF_HUB_CACHE": "",
+    "HUGGINGFACE_HUB_CACHE": "",
+    "HF_HOME": "hub",
+    "XDG_CACHE_HOME": "huggingface/hub",
+    _HOMES[os.name == "nt"]: ".cache/huggingface/hub",
+}
 
 Hear = Callable[[children.Message], None] | None
 
@@ -57,6 +67,7 @@ class Sandbox:
             "replaced": [
                 each for each in (snapshot.working_folder, variables.get(_HOMES[os.name == "nt"])) if each
             ],
+            "hub": {"cache": _hub_cache(snapshot, variables), "variables": list(_HUB_CACHES)},
             "our_variables": [*_HOMES, *_WRITE_TARGETS.split(), *_OURS, *_NO_GPUS],
         }
 
@@ -110,6 +121,13 @@ def sandbox(snapshot: Snapshot, python: Interpreter, variables: Mapping[str, str
             children.kill_all()
             if folder:
                 shutil.rmtree(folder, ignore_errors=True)
+
+
+def _hub_cache(snapshot: Snapshot, variables: Mapping[str, str]) -> str:
+    places = (
+        os.path.join(variables[name], rest) for name, rest in _HUB_CACHES.items() if variables.get(name)
+    )
+    return os.path.join(snapshot.working_folder, next(places, ""))
 
 
 def _search_order(snapshot: Snapshot, python: Interpreter) -> dict[str, list[str]]:
