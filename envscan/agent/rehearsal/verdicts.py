@@ -206,7 +206,8 @@ class Verdict:
             return True
         packages = set(map(package_at, self.frames)) | {self.facts.get("holder", "").partition(".")[0]}
         is_compiled = any(not each.f_code.co_filename.endswith(".py") for each in self.frames[-1:])
-        is_spelled = any(keyword in _constants(each.f_code) for each in self.frames)
+        frames = (frame for each in failures.chain(self.error) for frame, _ in failures.frames_of(each))
+        is_spelled = any(keyword in _constants(each.f_code) for each in frames)
         return (is_spelled or is_compiled) and len(packages) > 1
 
     def _entries(self) -> "Iterator[tuple[Any, list[Any]]]":
