@@ -18,6 +18,7 @@ from envscan.model.faults import Fault
 from envscan.system import inputs
 from tests.hardening.commands import UNPRIVILEGED, answer, need, with_a_fault
 from tests.support.envs import problems, write
+from tests.support.sweeps import sweep
 
 FILE_CALLS = "openat,getdents64,newfstatat,statx,read,readlink,access,mmap"
 
@@ -62,7 +63,7 @@ def test_a_failed_read_is_named_and_not_cached(broken):
         assert answer(broken).returncode == 1
 
 
-@pytest.mark.parametrize("when", ["", ":when=1"])
+@pytest.mark.parametrize("when", sweep([":when=1"], slow=[""]))
 def test_a_read_that_fails_while_the_target_starts_gives_no_exit_0(env, when):
     elsewhere = env.root / "more"
     env.install("app", files={"app.py": "import gone"}, into=elsewhere)
@@ -72,9 +73,8 @@ def test_a_read_that_fails_while_the_target_starts_gives_no_exit_0(env, when):
         ("newfstatat", env.prefix / "pyvenv.cfg"),
         ("openat", env.site / "more.pth"),
     ]:
-        assert answer(env, "--no-cache", under=failing(call, "EIO", path, when=when)).returncode in (1, 2), (
-            path
-        )
+        done = answer(env, "--no-cache", "--no-confirm", under=failing(call, "EIO", path, when=when))
+        assert done.returncode in (1, 2), path
 
 
 def test_a_hook_may_take_a_folder_off_the_path(env):
@@ -82,7 +82,7 @@ def test_a_hook_may_take_a_folder_off_the_path(env):
     assert env.scan().complete
 
 
-@pytest.mark.parametrize("error", ["EIO", "EACCES", "ESTALE"])
+@pytest.mark.parametrize("error", sweep(["EIO"], slow=["EACCES", "ESTALE"]))
 def test_a_failure_at_any_point_never_gives_exit_0_then_or_later(broken, monkeypatch, error):
     """The Nth call that touches the environment fails: once, or from then on."""
     plan = {"left": 0, "lasting": False, "calls": 0}

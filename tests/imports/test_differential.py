@@ -12,6 +12,7 @@ from envscan.sources.job.command import Setting, read_command
 from tests.schedulers.jobs import program
 from tests.support import pythons
 from tests.support.envs import Env, problems, write
+from tests.support.sweeps import sweep
 
 
 def agree(env, *command, runs=None, options=()):
@@ -100,7 +101,7 @@ def standard_library(env, minor):
 KINDS = [frozen_modules, applications, modules_as_programs, dangling_links, standard_library]
 
 
-MINORS = [pytest.param(it, marks=[pytest.mark.slow] * (it not in (8, 11, 13, 15))) for it in pythons.MINORS]
+MINORS = sweep([8, 13], slow=sorted(set(pythons.MINORS) - {8, 13}))
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -110,7 +111,7 @@ def test_each_python(tmp_path, minor, kind):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("minor", MINORS[-2:])
+@pytest.mark.parametrize("minor", pythons.MINORS[-2:])
 @pytest.mark.slow
 def test_newest_pythons_from_conda_forge(tmp_path, minor):
     if pythons.python(minor) or not shutil.which("micromamba"):

@@ -8,6 +8,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.support.envs import problems, write
+from tests.support.sweeps import sweep
 
 MESON = """
 project('proj')
@@ -48,7 +49,7 @@ def agrees_as_the_project_changes(env, checkout):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("backend", sweep(list(BACKENDS)[:2], slow=list(BACKENDS)[2:]))
 def test_real_backends(env, backend):
     tools, settings = BACKENDS[backend]
     checkout = env.root / "checkout"

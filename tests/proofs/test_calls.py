@@ -8,6 +8,7 @@ from envscan.model.report import snapshot_of
 from envscan.sources.proofs import pool
 from tests.support.envs import Env, problems, write
 from tests.support.pythons import python
+from tests.support.sweeps import sweep
 
 LIBRARY = """
 import abc, functools, sys
@@ -372,7 +373,7 @@ def test_what_it_only_may_reach_is_a_warning(env, case):
     assert [each.severity for each in judged(env, PERHAPS[case], runs=True)] == ["warning"]
 
 
-@pytest.mark.parametrize("minor", [6, 7, 9, 13, 14])
+@pytest.mark.parametrize("minor", sweep([6, 13], slow=[7, 9, 14]))
 def test_other_pythons_are_judged_alike(tmp_path, minor):
     env = installed(Env(tmp_path, python(minor) or pytest.skip(f"no Python 3.{minor}")))
     scripts = {

@@ -13,6 +13,7 @@ from tests.repair.planning import environment, fix
 from tests.repair.workshop import UV, build_wheel, commands
 from tests.support.envs import write
 from tests.support.snapshots import dist
+from tests.support.sweeps import sweep
 
 OURS = {"lib/__init__.py": "from lib import core\n", "lib/core.py": "ours = 1\n"}
 THEIRS = OURS | {"lib/core.py": "theirs = 1\n"}
@@ -78,7 +79,7 @@ def repair_offline(shop, how):
     return shop.source(shop.plan("--offline")["script"])
 
 
-@pytest.mark.parametrize("how", ["apply", "script"])
+@pytest.mark.parametrize("how", sweep(["script"], slow=["apply"]))
 def test_namesake_that_is_seen_only_after_the_step_is_taken_out_again(shop, how):
     shop.variables["UV_NO_CACHE"] = "1"
     shop.install("lib", files=OURS)

@@ -16,6 +16,7 @@ from envscan.repair.plan import Reach
 from envscan.repair.transaction.journal import Journal
 from tests.repair.workshop import UV, Workshop, hub_that_dropped_a_name
 from tests.support.envs import ENVSCAN, write
+from tests.support.sweeps import sweep
 
 APPLY = ("fix", "--apply", "--yes")
 
@@ -62,7 +63,7 @@ def installing(shop):
     return process, hold
 
 
-@pytest.mark.parametrize("how", ["apply", "script"])
+@pytest.mark.parametrize("how", sweep(["apply"], slow=["script"]))
 def test_undo_restores_every_byte_and_only_what_changed_stays_kept(shop, how):
     before = broken_with_edits(shop)
     if how == "apply":

@@ -11,6 +11,7 @@ from envscan.model import codec
 from envscan.model.facts.trials import Trial, TrialResult
 from envscan.system import inputs
 from tests.support.envs import Env, problems, write
+from tests.support.sweeps import sweep
 from tests.tickets.samples import faulty
 
 URLS = (
@@ -80,7 +81,7 @@ def planted_environment(root, plant):
     return env
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", sweep([0], slow=[1, 2]))
 def test_no_planted_secret_leaves(tmp_path, monkeypatch, seed):
     plant = Planter(seed)
     env = planted_environment(tmp_path, plant)
