@@ -3,6 +3,7 @@
 An agent answers in marked lines on standard output, so whatever else is printed there does no harm.
 """
 
+import errno
 import json
 import locale
 import os
@@ -153,7 +154,11 @@ class Child:
                 self._process = start(env=dict(variables), start_new_session=True, preexec_fn=first)
             _running.add(self)
             self._reader = threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True)
-            self._reader.start()
+            try:
+                self._reader.start()
+            except RuntimeError:  # a thread counts towards the user's limit of processes
+                self.kill()
+                raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN)) from None
 
     def has_ended(self) -> bool:
         return self._process.poll() is not None

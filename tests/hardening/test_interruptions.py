@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from envscan.system import children, interruptions
@@ -121,3 +122,14 @@ except interruptions.Interrupted as ending:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=False)
     assert (done.stdout, done.stderr) == (b"15\n", b"")
+
+
+def test_a_child_that_no_thread_can_listen_to_is_ended(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    before = psutil.Process().children()
+    with pytest.raises(BlockingIOError):
+        children.Child(["/bin/sleep", "60"], {})
+    assert psutil.Process().children() == before

@@ -64,21 +64,30 @@ def spellings(name: str, variables: Mapping[str, str]) -> list[str]:
 def users_programs(names: Collection[str], variables: Mapping[str, str]) -> dict[str, str]:
     """`users_program` for many names. A folder is listed, which takes fewer calls than asking for each."""
     holding: dict[str, list[str]] = {name: [] for name in names}
-    for folder in dict.fromkeys(variables.get("PATH", os.defpath).split(os.pathsep)):
+    for folder in _on_path(variables):
         present = names
         if sys.platform == "linux":  # elsewhere a file may be spelled otherwise
             with suppress(OSError):
                 present = holding.keys() & os.listdir(folder)
         for name in present:
             holding[name].append(folder)
-    paths = {name: os.pathsep.join(folders) for name, folders in holding.items() if folders}
-    found = {name: users_program(name, {**variables, "PATH": path}) for name, path in paths.items()}
+    found = {
+        name: _first_of_the_users(_programs_in(folders, name, variables)) for name, folders in holding.items()
+    }
     return {name: path for name, path in found.items() if path}
 
 
 def programs(name: str, variables: Mapping[str, str]) -> Iterator[str]:
     """Every program called `name` on PATH, in order."""
-    for folder in dict.fromkeys(variables.get("PATH", os.defpath).split(os.pathsep)):
+    return _programs_in(_on_path(variables), name, variables)
+
+
+def _on_path(variables: Mapping[str, str]) -> Collection[str]:
+    return dict.fromkeys(variables.get("PATH", os.defpath).split(os.pathsep))
+
+
+def _programs_in(folders: Collection[str], name: str, variables: Mapping[str, str]) -> Iterator[str]:
+    for folder in folders:
         for spelling in spellings(name, variables):
             path = os.path.join(folder.strip('"') if sys.platform == "win32" else folder, spelling)
             if name and os.access(path, os.X_OK) and os.path.isfile(path):
@@ -87,7 +96,10 @@ def programs(name: str, variables: Mapping[str, str]) -> Iterator[str]:
 
 def users_program(name: str, variables: Mapping[str, str]) -> str | None:
     """The first on PATH that does not belong to envscan's private environment."""
-    found = programs(name, variables)
+    return _first_of_the_users(programs(name, variables))
+
+
+def _first_of_the_users(found: Iterator[str]) -> str | None:
     return next((path for path in found if not is_private(os.path.dirname(os.path.dirname(path)))), None)
 
 
