@@ -182,3 +182,10 @@ def test_a_property_without_a_setter(env, source):
     assert env.run(env.python, "-c", text).returncode == HEIRS[source]
     found = [(each.severity, each.packages) for each in problems(job(env, text)).values()]
     assert found == [("error", ("arena",))] * HEIRS[source]
+
+
+@pytest.mark.parametrize(("holder", "severities"), [("encoder", ["warning"]), ("config", [])])
+def test_a_configuration_has_what_its_file_has(env, holder, severities):
+    env.install("transformers", "5.1.0", {"transformers/__init__.py": "def build(): return eval('1')"})
+    report = job(env, f"import transformers\ntransformers.build().{holder}.task_specific_params\n")
+    assert [each.severity for each in problems(report).values()] == severities

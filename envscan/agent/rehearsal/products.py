@@ -91,7 +91,7 @@ class Products(Calls):
         if not may_be_data and self._is_nowhere(package, name):
             self.lacks_member(package, name, is_called)  # a column or a setting may be so called
             return UNKNOWN
-        return self.part_of(holder)
+        return UNKNOWN if name in self.tables["hold_settings"] else self.part_of(holder)
 
     def lacks_member(self, package: str, name: str, is_plain: bool) -> None:
         error = AttributeError("the objects of %s have no attribute '%s'" % (package, name))
