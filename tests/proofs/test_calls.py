@@ -89,6 +89,7 @@ class Switch:
     def __bool__(self): raise TypeError("ask for its value")
     def read(self): return eval("1")
 switch = Switch()
+def register_accessor(name): eval("setattr")(Table, name, lambda self: 1)
 def extend():
     Table.progress = lambda self: 1
 
@@ -259,6 +260,7 @@ FAILING = {
     "its own test of the version": ("assert lib.__version__.startswith('1.'), 'needs lib 1'", "call-fails"),
 }
 WORKING = {
+    "a name that the job registers": "lib.register_accessor('mine')\nlib.Table().mine()",
     "a base that tries both": "class Mine(lib.Stage):\n    def apply(self, image): pass\nMine().leniently(1)",
     "a method that a decorator gives": (
         "def give(kind): return eval('type')('Mine', (kind,), {'apply': print})\n"

@@ -5,6 +5,7 @@ import collections
 import fractions
 import json
 import pickle
+import queue
 import zipfile
 
 import pytest
@@ -17,9 +18,13 @@ from tests.proofs.test_models import TORCH
 from tests.proofs.test_stale import runs
 from tests.support.envs import problems, write
 
-THINGS = [argparse.Namespace(rate=fractions.Fraction(1, 3)), collections.OrderedDict(a=argparse.Action)] * 2
+THINGS = [
+    queue.Queue,
+    argparse.Namespace(rate=fractions.Fraction(1, 3)),
+    collections.OrderedDict(a=argparse.Action),
+] * 2
 NAMES = {("argparse", "Namespace"), ("argparse", "Action"), ("fractions", "Fraction")}
-NAMES |= {("collections", "OrderedDict")}
+NAMES |= {("collections", "OrderedDict"), ("queue", "Queue")}
 
 
 def naming(module, name):
@@ -49,7 +54,9 @@ LOADS = "import pickle\nwith open('model.pkl', 'rb') as file:\n    pickle.load(f
 
 @pytest.fixture
 def forest(env):
-    env.install("forest", "2.0", {"forest/__init__.py": "class Tree: pass\n"})
+    env.install(
+        "forest", "2.0", {"forest/__init__.py": "class Tree: pass\ndef fetch(to): open(to, 'w').write('N.')"}
+    )
     return env.project / "model.pkl"
 
 
@@ -67,6 +74,8 @@ def test_a_pickle_of_another_release(env, forest, named):
     [
         (("__main__", "Mine"), "class Mine: pass"),
         (("forest", "Stump"), "import forest\nforest.Stump = forest.Tree"),
+        (("__mp_main__", "Mine"), "import multiprocessing\nclass Mine: pass"),
+        (("forest", "Stump"), "import forest\nforest.fetch('model.pkl')"),
         (("forest", "Stump"), "open('model.pkl', 'wb').write(b'N.')"),
     ],
 )
@@ -128,6 +137,7 @@ def test_a_model_that_is_newer_than_transformers(env, monkeypatch, arguments, se
     write(cached / "refs/main", "abc")
     for folder in (env.project / "local", cached / "snapshots/abc"):
         write(folder / "config.json", json.dumps(settings))
+        write(folder / "tokenizer_config.json", "")
     report = job(env, f"import transformers\ntransformers.AutoModel.from_pretrained({arguments})\n")
     assert report.exit_code == status
     assert not status or "transformers>4.40.0" in only(report).fix.commands[-1]

@@ -50,6 +50,9 @@ class Chain:
 def run(step): STEPS.get(step)(None)
 def call(function, data): function(data)
 def show(data): STEPS.get("name")(data)
+class Registry:
+    def __getattr__(self, _): return lambda name: lambda function: STEPS.update({name: function})
+registry = Registry()
 def choose(step): return [Model(step)].pop()
 def save(model, data, path): open(path, "w").write(model.step)
 def load(path): return [Model(open(path).read())].pop()
@@ -176,6 +179,18 @@ def test_a_dropped_keyword_that_is_ignored(env, arguments, more, severities):
     assert [each.severity for each in found] == severities
     assert all("multichannel=" in each.summary for each in found)
     assert runs(env) == (severities != ["error"])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "@app.registry.steps('name')\ndef mine(data): pass",
+        "app.STEPS.update(name=len)",
+    ],
+)
+def test_a_job_that_changes_a_packages_table(env, source):
+    assert job(env, f"{HEAD}{source}\napp.Model('name').fit(rows)").exit_code == 0
+    assert runs(env)
 
 
 def test_a_job_that_avoids_it_is_left_alone(env):

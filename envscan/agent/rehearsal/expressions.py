@@ -305,7 +305,7 @@ class Expressions(Stale):
         if self.in_own_code and not isinstance(callee, Function) and _MAY_RUN_A_COMMAND.search(word):
             self._note_command(node, callee, arguments)
         if self.in_own_code and not isinstance(callee, Function):
-            self.note_writing(node)
+            self.note_writing(node, callee, arguments)
         self.call_node = node
         found = self.call(callee, arguments)
         self.explore(callee, word if is_attribute else "", arguments)

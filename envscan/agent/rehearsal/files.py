@@ -28,12 +28,19 @@ class Files(Inheritance):
         self._saved: "dict[Any, list[type]]" = {}  # by file, the classes of the objects in it
         self._pickles: "dict[str, list[tuple[str, str]]]" = {}  # by path, what each names
         self._may_have_written = False
+        self._handed_on: "set[str]" = set()  # the paths that a call may have done anything with
 
-    def note_writing(self, node: "Any") -> None:
-        """After a call of the job's that may write, what is on the disk now says nothing."""
-        word = syntax.last_word(node)
+    def note_writing(self, node: "Any", callee: Value, arguments: Arguments) -> None:
+        """After a call of the job's that may change a file, what is on the disk now says nothing."""
+        tables, word = self.tables["files"], syntax.last_word(node)
         opens_to_write = word == "open" and any(map(_WRITING_MODE.match, syntax.strings_in(node)))
-        self._may_have_written |= opens_to_write or bool(re.search(self.tables["files"]["may_write"], word))
+        self._may_have_written |= opens_to_write or bool(re.search(tables["may_write"], word))
+        if not (self._may_have_written or re.search(tables["only_reads"], word)):
+            given = map(_path, [getattr(callee, "receiver", UNKNOWN), *arguments.values()])
+            self._handed_on.update(map(self._as_a_folder, filter(None, given)))
+
+    def _as_a_folder(self, path: str) -> str:
+        return os.path.join(os.path.normpath(os.path.join(self.working_folder, path)), "")
 
     def opened(self, callee: Real, arguments: Arguments) -> "Value | None":
         path = _path(arguments.first()) if callee.name == "open" and self.in_own_code else ""
@@ -50,9 +57,13 @@ class Files(Inheritance):
                 call.held, call.text = held, call.text + " <saved objects>"
         elif matches(call.names, tables["loads_a_model"]) and values.is_class(arguments.first().thing):
             is_plain = set(arguments.keywords) <= set(tables["plain_options"]) and not arguments.more_keywords
-            name = _path(arguments.positional[-1]) if is_plain else ""
+            is_redirected = self.has_shims or self.patched or self._spells(tables["redirects_models"])
+            name = _path(arguments.positional[-1]) if is_plain and not is_redirected else ""
             call.folder = self._on_disk(name) or self._in_the_hubs_cache(name)
             call.given = [arguments.first().thing] if call.folder else call.given
+
+    def _spells(self, pattern: str) -> bool:
+        return any(re.search(pattern, text) for text in self.own_texts)
 
     def _file(self, arguments: Arguments, node: "Any", at: int) -> "Any":
         """Equal for the same file: by its name, or by a variable that is set only once."""
@@ -68,6 +79,9 @@ class Files(Inheritance):
         """Empty unless it is there, and the job will find it as it is."""
         if not path or self._may_have_written or self.may_make_files:
             return ""
+        place = self._as_a_folder(path)
+        if any(place.startswith(each) or each.startswith(place) for each in self._handed_on):
+            return ""
         self.attempts.watch.files.add(path)  # if relative, it stands for any working folder
         whole = os.path.join(self.working_folder, path)
         return whole if os.path.exists(whole) else ""
@@ -79,16 +93,18 @@ class Files(Inheritance):
         hub = self.attempts.order["hub"]
         self.attempts.watch.variables.update(hub["variables"])
         home = os.path.join(hub["cache"], "models--" + name.replace("/", "--"))
+        newest = os.path.join(home, "refs", "main")
         try:
-            with open(os.path.join(home, "refs", "main"), encoding="ascii") as file:
-                return self._on_disk(os.path.join(home, "snapshots", file.read(64).strip()))
+            with open(newest if os.path.isfile(newest) else os.devnull, encoding="ascii") as file:
+                revision = file.read(64).strip()
+            return revision and self._on_disk(os.path.join(home, "snapshots", revision))
         except (OSError, ValueError):
             return ""
 
     def _unpickle(self, arguments: Arguments) -> "list[Any]":
         """Import what the file names, as loading it would. Gives those that are installed."""
         tables, given = self.tables["files"], arguments.first()
-        is_redirected = any(re.search(tables["redirects"], text) for text in self.own_texts)
+        is_redirected = self.may_supply or self._spells(tables["redirects"])
         path = "" if is_redirected or arguments.more_keywords else self._on_disk(_path(given))
         if path not in self._pickles and len(self._pickles) < _MOST_FILES and os.path.isfile(path):
             self._pickles[path] = self._names_in(path)[:_MOST_NAMES]

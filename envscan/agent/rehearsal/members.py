@@ -209,10 +209,11 @@ def may_be_given(holder: "Any", name: str, own_texts: "list[str]") -> bool:
 
 
 def is_patched_in(own_texts: "list[str]", name: str) -> bool:
-    """With unittest.mock, or through an object's dict."""
+    """With unittest.mock, through an object's dict, or by a package's means of registering a name."""
     mocked = r"\bpatch(?:\.object)?\(\s*[\w.,'\" ]*['\".]{0}['\"]"
     entered = r"(?:__dict__|vars\([\w.]+\))(?:\[['\"]{0}['\"]\] *=[^=]|\.(?:update|setdefault)\(.*\b{0}\b)"
-    pattern = (mocked + "|" + entered).format(re.escape(name))
+    registered = r"\bregister\w*\(\s*(?:name ?= ?)?['\"]{0}['\"]"
+    pattern = "|".join((mocked, entered, registered)).format(re.escape(name))
     return any(re.search(pattern, text) for text in own_texts if name in text)
 
 

@@ -1,5 +1,6 @@
 """The classes and functions that a pickle names. It is only parsed: loading one may run anything."""
 
+import _compat_pickle
 import io
 import pickletools
 import zipfile
@@ -42,15 +43,25 @@ def _start_of(path: str) -> bytes:
 
 def _names(stream: io.BytesIO) -> "Iterator[tuple[str, str]]":
     last, memo = ["", ""], {}  # type: list[str], dict[object, str]
+    protocol = 0
     for operation, given, _ in islice(pickletools.genops(stream), _MOST_OPERATIONS):
         kind = operation.name
         if kind.endswith("GLOBAL"):
             module, name = str(given).split(" ", 1) if given else last
-            yield module, name
+            yield (module, name) if protocol > 2 else _in_python_3(module, name)
             if name == _ENDS_THE_PICKLE:
                 return
-        if kind == "MEMOIZE" or kind.endswith("PUT"):
+        if kind == "PROTO":
+            protocol = int(str(given))
+        elif kind == "MEMOIZE" or kind.endswith("PUT"):
             memo[len(memo) if given is None else given] = last[1]
         elif kind != "FRAME":
             text = memo.get(given, "") if kind.endswith("GET") else given if "UNICODE" in kind else ""
             last = [last[1], str(text)]
+
+
+def _in_python_3(module: str, name: str) -> "tuple[str, str]":
+    """torch.save still writes the names of Python 2."""
+    return _compat_pickle.NAME_MAPPING.get(
+        (module, name), (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
+    )

@@ -5,7 +5,7 @@ import os
 import re
 
 from envscan.agent.attempts import Attempts
-from envscan.agent.rehearsal import forms, members, origins, signatures, values
+from envscan.agent.rehearsal import forms, members, origins, signatures, syntax, values
 from envscan.agent.rehearsal.forms import OWN, Blend, Constant, Data, Form, Made, Part, Row, Step
 from envscan.agent.rehearsal.state import matches
 from envscan.agent.rehearsal.statements import Statements
@@ -19,6 +19,7 @@ _MOST_STEPS = 2000
 _MOST_TURNS = 2  # of one call in a loop
 _MOST_WITHOUT_DATA = 50
 _LONGEST_ROW = 10000
+_CHANGE_A_TABLE = ("add", "append", "extend", "insert", "pop", "remove", "setdefault", "update")
 _ONLY_LOOK = (ast.Name, ast.Call, ast.FormattedValue, ast.JoinedStr, ast.UnaryOp, ast.Lambda)
 
 
@@ -51,10 +52,15 @@ class Sketching(Statements):
         if found:
             self.fail_as_in_a_fork(*found)
 
-    def decorate(self, decorator: Value, spelled: str, subject: Value) -> Value:
-        if self.in_own_code and "register" in spelled:  # no fork knows what the job enters there
-            self.set_up.add(spelled.partition(".")[0])
-        return super().decorate(decorator, spelled, subject)
+    def _define(self, node: "Any", value: Value) -> None:
+        """No fork knows what the job enters into a package's registry."""
+        for each in node.decorator_list if self.in_own_code else ():
+            spelled = getattr(each, "func", each)
+            roots = (self.look_up(part.id).name for part in ast.walk(spelled) if isinstance(part, ast.Name))
+            for root in filter(None, roots):
+                if isinstance(value, values.Class) or "regist" in (root + syntax.words(spelled)).lower():
+                    self.set_up.add(root.partition(".")[0])
+        super()._define(node, value)
 
     @property
     def is_sketching(self) -> bool:
@@ -145,6 +151,8 @@ class Sketching(Statements):
     def _form_of_Call(self, node: "Any", value: Value) -> "Form | None":
         callee = self.callee_of(node.func)
         made = Made(callee, *self.given(node))
+        if _changes_a_table(made):
+            self.set_up.add(made.name.partition(".")[0])
         if not _is_installed(callee):
             if not matches([callee.name], self.tables["stand_ins"]["only_looks"]):
                 self.lose(*made.parts[1:], *callee.parts)
@@ -233,6 +241,12 @@ class Sketching(Statements):
 
 def _is_a_row(form: Form) -> bool:
     return isinstance(form, Row) and form.kind is list and not form.is_lost
+
+
+def _changes_a_table(made: Made) -> bool:
+    """One that a package keeps, such as that of its colours."""
+    table = getattr(getattr(made.callee, "whole", None), "thing", None)
+    return issubclass(type(table), (dict, list, set)) and forms.method_of(made) in _CHANGE_A_TABLE
 
 
 def _is_installed(callee: Form) -> bool:
