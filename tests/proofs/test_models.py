@@ -47,6 +47,8 @@ class Batches:
     world_size = 1
     def __init__(self, size):
         if [size].count(4) * self.world_size: raise ValueError("size must be divisible by 8")
+class Encoder:
+    def run(self): return [{"states": 1, "pooled": 2}].pop()
 class Crop:
     def __init__(self, size, device=None):
         if [size].count(size) and size < 300: raise ValueError("size must be 300 or more")
@@ -106,6 +108,27 @@ def test_a_result_that_is_no_longer_a_tensor(env):
     finding = only(job(env, LOADS + "scorer.measure(words('the cat sat'))\n"))
     assert finding.packages == ("transformers",)
     assert "cannot use the Encoding" in finding.summary
+
+
+def test_a_result_that_is_no_longer_a_tuple(env):
+    finding = only(job(env, LOADS + "states, _ = transformers.Encoder().run()\nscorer.measure(states)\n"))
+    assert finding.packages == ("transformers",)
+    assert "cannot use the str" in finding.summary
+
+
+def test_torch_is_not_blamed_for_a_call_that_it_hands_on(env):
+    caller = (
+        "class Called:\n    def __call__(self, **given): [vars(type(self))].pop()['forward'](self, **given)"
+    )
+    env.install("torch", "2.10.0", TORCH | {"torch/nn.py": "", "torch/utils/_contextlib.py": caller})
+    source = """
+from torch.utils._contextlib import Called
+import torch
+class Net(Called):
+    forward = eval("lambda self: 0")
+"""
+    env.install("nets", files={"nets.py": source})
+    assert only(job(env, "import nets\nnets.Net()(past=None)\n")).packages == ("nets",)
 
 
 def test_a_package_whose_class_lacks_what_its_base_needs_should_move(env):

@@ -207,6 +207,8 @@ class ModelVerdict(Verdict):
             given = [frame.f_locals.get(each) for each in frame.f_code.co_varnames[:2]]
             if frame.f_code.co_name == "__getattr__" and given[0] is thing:
                 return str(given[1])
+        if type(thing) is str:
+            return "".join(re.findall(r"'str' object has no attribute '(\w+)'", self.text))
         return self.name if self.facts.get("owner") == type(thing).__name__ else ""
 
     def _lacks_a_member(self) -> bool:

@@ -105,7 +105,8 @@ class Verdict:
 
     def told(self) -> "dict[str, Any]":
         """The failure's facts. Where one package refuses what the job spells, it is the job that asks."""
-        packages = set(map(package_at, self.frames))
+        hand_on = self.tables["stand_ins"]["models"]["hand_on"]
+        packages = {package_at(each) for each in self.frames if each.f_globals.get("__name__") not in hand_on}
         is_refused = _KEYWORD.search(self.text) or self._refuses_a_choice() or self._demands_an_option()
         if self.facts.get("lacks") or len(packages) > 1 or not is_refused:
             return self.facts
