@@ -125,7 +125,7 @@ def test_torch_is_not_blamed_for_a_call_that_it_hands_on(env):
 from torch.utils._contextlib import Called
 import torch
 class Net(Called):
-    forward = eval("lambda self: 0")
+    forward = int  # its error names no function of a package, as before Python 3.10
 """
     env.install("nets", files={"nets.py": source})
     assert only(job(env, "import nets\nnets.Net()(past=None)\n")).packages == ("nets",)
