@@ -141,3 +141,16 @@ def test_a_model_that_is_newer_than_transformers(env, monkeypatch, arguments, se
     report = job(env, f"import transformers\ntransformers.AutoModel.from_pretrained({arguments})\n")
     assert report.exit_code == status
     assert not status or "transformers>4.40.0" in only(report).fix.commands[-1]
+
+
+def test_pickled_weights_are_refused_until_the_folder_has_others(env, monkeypatch):
+    monkeypatch.setattr(uses, "of", lambda tops, of=uses.of: [use for use in of(tops) if use["of_a_model"]])
+    monkeypatch.setattr(inputs, "SETTLE_NS", 0)
+    check = "def check_torch_load_is_safe(): raise ValueError('torch.load is not safe in this torch')"
+    files = {"transformers/__init__.py": TRANSFORMERS, "transformers/modeling_utils.py": check}
+    env.install("transformers", "4.52.0", files)
+    write(env.project / "local/pytorch_model.bin", "")
+    report = job(env, "import transformers\ntransformers.AutoModel.from_pretrained('local')\n")
+    assert "safetensors" in only(report).fix.note
+    write(env.project / "local/model.safetensors", "")
+    assert env.scan(scripts=[env.project / "job.py"]).exit_code == 0
