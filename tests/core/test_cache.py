@@ -116,6 +116,7 @@ def test_the_cache_is_private_and_optional(env):
     assert not (env.root / "absent").exists()
 
 
+@pytest.mark.slow
 def test_hundreds_of_writers_take_turns_and_never_tear_an_entry(tmp_path):
     crowd = """
 import os, sys, time

@@ -73,6 +73,7 @@ def test_escapes_and_credentials_do_not_reach_the_terminal(env):
     assert "hunter2" not in output
 
 
+@pytest.mark.slow
 def test_a_scan_and_its_report_confirm_a_real_failure_until_it_is_mended(env):
     env.install("tool", files={"tool/__init__.py": "from base import gone\n"}, requires=["base<2"])
     env.install("base", "2.0")

@@ -134,6 +134,7 @@ def test_an_error_deep_inside_a_long_log_is_found_with_its_line_number():
 
 
 @pytest.mark.parametrize("shift", range(-300, 1, 60))
+@pytest.mark.slow
 def test_a_traceback_across_a_block_boundary(shift):
     padding = b"." * 99 + b"\n"
     before = (padding * 9000)[: 2 * logs.BLOCK + shift] + b"\n"
@@ -153,6 +154,7 @@ class _Endless(io.RawIOBase):
         return self.block if self.left > 0 else b""
 
 
+@pytest.mark.slow
 def test_the_excerpt_does_not_grow_with_the_log():
     def peak(blocks):
         tracemalloc.start()

@@ -56,6 +56,7 @@ def test_a_start_up_hook_that_kills_python_is_named(env):
     assert (done.returncode, "SIGTERM" in done.stderr, "sitecustomize" in done.stderr) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_closed_streams_change_no_status(env):
     shell = ("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh")
     saved = with_a_fault(env).root / "report.json"

@@ -249,6 +249,7 @@ def test_user_site_of_an_externally_managed_python_is_mended_by_renaming():
     assert fix(state, Remove("numpy")).commands[0] == f"mv {USER_SITE}/numpy {USER_SITE}/numpy.set-aside"
 
 
+@pytest.mark.slow
 def test_read_only_environment_gets_an_overlay_and_never_the_user_site():
     state = environment(
         NUMPY_2, interpreter=PYTHON._replace(kind="conda"), management=Management(writable=False)

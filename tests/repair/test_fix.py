@@ -155,6 +155,7 @@ def test_impossible_repair_names_the_constraint_and_spares_the_others(shop):
     assert "absent" not in shop.versions()
 
 
+@pytest.mark.slow
 def test_offline_asks_no_index_and_marks_its_guess(shop):
     hub_that_dropped_a_name(shop)
     asked = []
@@ -299,6 +300,7 @@ def test_uv_project_has_its_requirement_changed_in_its_own_group(shop):
     assert (manifest.read_text(), shop.works("import app")) == (text, False)
 
 
+@pytest.mark.slow
 def test_read_only_environment_gets_an_overlay(shop, monkeypatch):
     from envscan.api.fix import Wishes, plan_repair
     from envscan.model import shells

@@ -117,6 +117,7 @@ def project(shop, manifest, *options):
     shop.variables["PATH"] = f"{shop.python.parent}:{shop.tools}:/usr/bin:/bin"
 
 
+@pytest.mark.slow
 def test_uv_restores_what_drifted_and_keeps_what_it_does_not_know(shop):
     hub_that_dropped_a_name(shop, releases=3, install=False)
     shop.publish("other", "1.0")
@@ -138,6 +139,7 @@ def test_uv_restores_what_drifted_and_keeps_what_it_does_not_know(shop):
     assert report.exit_code == 0 and any("uv.lock" in each.what for each in report.unchecked)
 
 
+@pytest.mark.slow
 def test_package_at_fault_is_upgraded_before_its_neighbour_is_capped(shop):
     hub_that_dropped_a_name(shop, releases=4, install=False)
     project(shop, manifest := 'dependencies = ["app"]\n')

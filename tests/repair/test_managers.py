@@ -49,6 +49,7 @@ def test_condas_package_is_restored_after_pip_overwrote_it(shop):
     assert shop.problems() == {}
 
 
+@pytest.mark.slow
 def test_condas_package_is_moved_by_conda_and_apply_shows_its_dry_run(shop):
     conda_environment(shop, "markupsafe=2.1")
     shop.force("jinja2==2.11.3")

@@ -139,6 +139,7 @@ def test_failing_proof_is_the_test_where_there_is_no_command(dated):
     assert (moved(plan), plan["proved"], plan["left"]) == ({"hub": "1.3"}, True, [])
 
 
+@pytest.mark.slow
 def test_one_failure_gives_way_to_the_next_without_uv_on_path(dated):
     changed_signature(dated)
     dated.release("2022-01-01", "plots", "1.0")
@@ -152,6 +153,7 @@ def test_one_failure_gives_way_to_the_next_without_uv_on_path(dated):
     assert moved(dated.plan(*JOB)) == {"hub": "1.3", "plots": "1.0"}
 
 
+@pytest.mark.slow
 def test_overlay_has_the_new_scripts_metadata_and_namespace(dated):
     for date, version, module in (("2021-01-01", "1.0", "old"), ("2023-01-01", "2.0", "new")):
         dated.release(date, "space-a", version, {f"space/a/{module}.py": "", "space/a/__init__.py": ""})
@@ -178,6 +180,7 @@ def test_pin_of_the_project_is_kept_and_named(dated):
     assert "relax hub==1.5 in requirements.txt:1" in plan["left"][-1]["text"]
 
 
+@pytest.mark.slow
 def test_change_that_breaks_a_bystander_gives_way_to_a_later_dependant(dated):
     changed_signature(dated)
     dated.release("2025-02-01", "other", "1.0", "import hub\nhub.Client(proxy=None)\n", ["hub"])
@@ -200,6 +203,7 @@ def test_old_repository_gets_the_releases_of_its_last_commit(dated):
     assert moved(dated.plan(*JOB)) == {"hub": "2020.0", "plots": "2020.0"}
 
 
+@pytest.mark.slow
 def test_old_repository_is_told_which_python_it_needs(dated):
     older = sys.version_info.minor - 1
     dated.release("2020-01-01", "hub", "1.0", ACCEPTS, tag=f"cp3{older}-none-any")
@@ -293,6 +297,7 @@ def test_old_code_that_no_torch_for_this_gpu_runs_is_told_what_must_change(dated
         pytest.param('export PYTHONPATH=.\n"$1/bin/python" job.py', marks=needs_namespace),
     ],
 )
+@pytest.mark.slow
 def test_script_that_picks_the_environment_itself_runs_in_the_overlay(dated, script):
     changed_signature(dated)
     write(dated.project / "job.sh", script)
@@ -338,6 +343,7 @@ def test_interrupted_try_leaves_nothing(dated):
     assert not psutil.pid_exists(int(pid.read_text()))
 
 
+@pytest.mark.slow
 def test_release_that_deadlocks_has_not_passed_and_is_blamed(dated):
     stuck = "import threading\ndef connect(): threading.Event().wait()\n"
     dated.release("2021-01-01", "hub", "1.0", "def connect(): pass\n")
@@ -363,6 +369,7 @@ def test_bytecode_and_sitecustomize_of_the_environment_are_used(shop):
         ("open(__file__ + '.json')\n", "import hub\n"),
     ],
 )
+@pytest.mark.slow
 def test_changed_result_and_lost_file_of_a_package_are_searched(dated, new, code):
     dated.release("2021-01-01", "hub", "1.0", "def step(): return 1, 2\n")
     dated.release("2022-01-01", "hub", "1.1", new)
@@ -385,6 +392,7 @@ def test_index_that_does_not_answer_gives_the_tables_plan_as_unproved(dated):
     assert "The index did not answer" in plan["left"][-1]["text"]
 
 
+@pytest.mark.slow
 def test_older_release_takes_its_requirement_along_at_the_next_try(dated):
     frame = "import nums\n{}class Series:\n    def __getattr__(self, name):\n        {}\n"
     old = frame.format("assert nums.ABI == 1, 'nums is incompatible'\n", "pass")

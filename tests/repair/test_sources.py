@@ -33,6 +33,7 @@ def test_commit_is_read_from_the_installers_record(shop):
     assert commands(shop.plan("--offline"))[0].endswith("'lib @ git+ssh://git@example.org/lib.git@0123abc'")
 
 
+@pytest.mark.slow
 def test_local_wheel_is_used_again_and_never_its_namesake(shop):
     wheel = build_wheel(shop.root, "lib", "1.0", OURS)
     shop.publish("lib", "1.0", THEIRS)
@@ -45,6 +46,7 @@ def test_local_wheel_is_used_again_and_never_its_namesake(shop):
     assert (plan["steps"], "which is gone" in plan["left"][0]["text"]) == ([], True)
 
 
+@pytest.mark.slow
 def test_another_version_of_a_local_wheel_comes_from_its_folder(shop):
     shop.publish("lib", "2.0", "new = 'theirs'\n")
     shop.publish("app", "1.0", "from lib import new\n", ["lib>=2"])
@@ -54,6 +56,7 @@ def test_another_version_of_a_local_wheel_comes_from_its_folder(shop):
     shop.mend("import app; assert app.new == 'ours'")
 
 
+@pytest.mark.slow
 def test_package_of_a_private_index_is_told_from_its_namesake(shop):
     shop.variables["UV_NO_CACHE"] = "1"  # which would hold on to the first of the two
     shop.install("lib", files=OURS)
@@ -66,6 +69,7 @@ def test_package_of_a_private_index_is_told_from_its_namesake(shop):
 
 
 @pytest.mark.parametrize(("author", "steps"), [("Us", 1), ("Them", 0)])
+@pytest.mark.slow
 def test_another_version_must_be_of_the_same_project(shop, author, steps):
     shop.install("lib", headers="Author: Us\n")
     shop.install("app", files={"app.py": "from lib import new\n"}, requires=["lib>=2"])

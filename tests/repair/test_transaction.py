@@ -124,6 +124,7 @@ def test_undo_after_kill_waits_for_the_orphaned_installer(shop):
     assert state(shop.prefix) == before
 
 
+@pytest.mark.slow
 def test_second_apply_waits_and_finds_nothing_to_do(shop):
     broken_with_edits(shop)
     first, hold = installing(shop)

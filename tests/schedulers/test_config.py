@@ -156,6 +156,7 @@ def test_options_win_and_waivers_add_up(env):
     assert job["ignore"] == ["module-missing:trainer", "gpus-hidden"]
 
 
+@pytest.mark.slow
 def test_scan_fix_and_run_obey_the_same_file(env):
     install_broken(env, "trainer")
     write(env.project / "pyproject.toml", '[tool.envscan]\nrequire = ["os"]')
